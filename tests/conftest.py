@@ -1,0 +1,25 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("seeded")
+
+SHARED = Path(os.environ.get("TAUTRACE_SHARED", Path(__file__).resolve().parents[2] / "shared"))
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of public logs and worked examples, which is not part of this repository."""
+    if not (SHARED / "corpus").is_dir():
+        if os.environ.get("TAUTRACE_REQUIRE_ALL"):
+            pytest.fail(f"the corpus is required, but {SHARED} does not hold it")
+        pytest.skip("the corpus is absent; set TAUTRACE_SHARED to the folder that holds it")
+    return SHARED
+
+
+@pytest.fixture(scope="session")
+def corpus(shared):
+    return shared / "corpus"
