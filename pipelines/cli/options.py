@@ -1,0 +1,13 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+DEFAULT_STORE = Path(".tautrace")
+
+StoreOption = Annotated[Path, typer.Option("--store", metavar="DIR", help="The folder that holds this study.")]
+ConfigOption = Annotated[
+    Path | None, typer.Option("--config", metavar="FILE", help="Settings; ./tautrace.toml is used if it exists.")
+]

@@ -1,0 +1,59 @@
+"""Results go to standard output, everything else to standard error, and log text never controls the terminal."""
+
+import re
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from rich.console import Console
+
+from ..progress import Progress
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_PIPE_WIDTH = 160
+_SECONDS_BETWEEN_LOG_LINES = 10
+
+
+def _console(*, stderr: bool) -> Console:
+    is_terminal = (sys.stderr if stderr else sys.stdout).isatty()
+    width = None if is_terminal else _PIPE_WIDTH
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
+
+
+out = _console(stderr=False)
+err = _console(stderr=True)
+
+
+def plain(text: object) -> str:
+    return _CONTROL.sub("\ufffd", str(text))
+
+
+def warn(message: str) -> None:
+    err.print(f"Warning: {plain(message)}", style="yellow", soft_wrap=True)
+
+
+@contextmanager
+def progress_reporter() -> Iterator[Progress]:
+    """A bar in a terminal; in a log file, a line now and then while the work is long."""
+    if not err.is_terminal:
+        yield _line_now_and_then()
+        return
+    from rich import progress as bars
+
+    columns = (bars.SpinnerColumn(), "{task.description}", bars.BarColumn(), bars.TaskProgressColumn())
+    with bars.Progress(*columns, bars.TimeElapsedColumn(), console=err, transient=True) as bar:
+        task = bar.add_task("Starting", total=None)
+        yield lambda stage, done, total: bar.update(task, description=stage, completed=done, total=max(total, 1))
+
+
+def _line_now_and_then() -> Progress:
+    last = time.monotonic()
+
+    def report(stage: str, done: float, total: float) -> None:
+        nonlocal last
+        if time.monotonic() - last >= _SECONDS_BETWEEN_LOG_LINES:
+            last = time.monotonic()
+            err.print(f"{stage}: {done / total:.0%}" if total else stage)
+
+    return report

@@ -1,0 +1,124 @@
+"""Finding and opening input files, on this machine or in object storage."""
+
+import glob
+import os
+import stat as stat_modes
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from .errors import TautraceError
+
+STORE_MARKER = "tautrace-store.json"
+_TOOL_FOLDERS = {".git", ".venv", "node_modules", "__pycache__"}
+
+
+@dataclass(frozen=True, slots=True)
+class FileStat:
+    path: str
+    size: int
+    version: str  # changes whenever the content may have
+
+
+def is_remote(path: str) -> bool:
+    return path.startswith("s3://")
+
+
+def open_raw(path: str) -> BinaryIO:
+    return _s3().open(path, "rb") if is_remote(path) else open(path, "rb")
+
+
+def stat(path: str) -> FileStat | None:
+    """None unless `path` is a regular file."""
+    try:
+        if is_remote(path):
+            info = _s3().info(path)
+            return _remote_stat(info) if info["type"] == "file" else None
+        found = os.stat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    return FileStat(path, found.st_size, str(found.st_mtime_ns)) if stat_modes.S_ISREG(found.st_mode) else None
+
+
+def list_folder(path: str) -> list[str]:
+    """The sorted names in a folder; none if it does not exist."""
+    try:
+        if is_remote(path):
+            return sorted(name.rsplit("/", 1)[-1] for name in _s3().ls(path))
+        return sorted(os.listdir(path))
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
+def printable(path: str) -> str:
+    """A path whose bytes are not UTF-8, in a form that can be stored and shown."""
+    return os.fsencode(path).decode(errors="backslashreplace")
+
+
+def find_files(inputs: Iterable[str | Path]) -> tuple[list[FileStat], list[str]]:
+    """The files under these paths, folders and globs, each once and sorted; and the inputs that match nothing."""
+    found: dict[str, FileStat] = {}
+    missing = []
+    for given in map(str, inputs):
+        files = _find_remote(given) if is_remote(given) else list(_find_local(given))
+        found.update((file.path, file) for file in files)
+        if not files:
+            missing.append(given)
+    return [found[path] for path in sorted(found)], missing
+
+
+def _find_local(given: str) -> Iterator[FileStat]:
+    given = os.path.expanduser(given)
+    # A name that exists is taken literally, even with brackets in it.
+    for match in [given] if os.path.exists(given) else glob.glob(given, recursive=True):
+        match = os.path.abspath(match)
+        paths = _walk(match) if os.path.isdir(match) else [match]
+        yield from filter(None, map(_stat_for_listing, paths))
+
+
+def _stat_for_listing(path: str) -> FileStat | None:
+    try:
+        return stat(path)
+    except OSError:
+        # Listed all the same, so that reading it puts the cause in `rejects`.
+        return FileStat(path, 0, "unreadable")
+
+
+def _walk(top: str) -> Iterator[str]:
+    visited = set()
+    unlistable: list[OSError] = []
+    for folder, subfolders, names in os.walk(top, followlinks=True, onerror=unlistable.append):
+        real = os.path.realpath(folder)
+        if real in visited or STORE_MARKER in names:
+            subfolders.clear()
+            continue
+        visited.add(real)
+        subfolders[:] = sorted(name for name in subfolders if name not in _TOOL_FOLDERS)
+        yield from (os.path.join(folder, name) for name in names)
+    if unlistable:
+        raise TautraceError(f"Cannot list {unlistable[0].filename}: {unlistable[0].strerror}.")
+
+
+def _find_remote(given: str) -> list[FileStat]:
+    storage = _s3()
+    storage.invalidate_cache()
+    try:
+        listing = storage.glob(given, detail=True) if glob.has_magic(given) else storage.find(given, detail=True)
+    except FileNotFoundError:
+        return []
+    except Exception as error:  # botocore's errors share no base class with OSError
+        raise TautraceError(f"Cannot list {given}: {error}. Check the AWS_* environment variables.") from error
+    return [_remote_stat(info) for info in listing.values() if info["type"] == "file" and info["name"][-1] != "/"]
+
+
+def _remote_stat(info: dict[str, Any]) -> FileStat:
+    return FileStat("s3://" + info["name"].removeprefix("s3://"), info["size"], str(info.get("ETag")))
+
+
+def _s3() -> Any:
+    try:
+        import s3fs
+    except ImportError as error:
+        raise TautraceError("Reading s3:// inputs needs the `s3` extra: pip install '.[s3]'") from error
+    return s3fs.S3FileSystem()

@@ -1,0 +1,47 @@
+"""What a log format has to provide."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .sink import Sink
+    from .source import Source
+
+
+class ReadError(ValueError):
+    """A record or a file cannot be read. The message goes to `rejects`, so it names the cause."""
+
+    def __init__(self, reason: str, line: int | None = None) -> None:
+        super().__init__(reason)
+        self.line = line
+
+
+# What code meets when a record has another shape than its format promises.
+SHAPE_ERRORS = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError)
+
+
+def describe(error: BaseException) -> str:
+    if isinstance(error, ReadError):
+        return str(error)
+    if isinstance(error, KeyError):
+        return f"the field {str(error)[:80]} is missing"
+    if isinstance(error, RecursionError):
+        return "nested too deeply"
+    if isinstance(error, OSError):
+        return f"cannot be read: {error.strerror or error}"
+    return f"unexpected structure ({type(error).__name__}: {str(error)[:120]})"
+
+
+@dataclass(frozen=True)
+class Reader:
+    """One log format.
+
+    `recognise` looks at content, never at the name alone. `document` says that a file is rewritten as a whole, so
+    its new version replaces the old; otherwise new content under an old name is a rotated log, and both are kept.
+    """
+
+    name: str
+    recognise: "Callable[[Source], bool]"
+    read: "Callable[[Source, Sink], None]"
+    document: bool = False

@@ -1,0 +1,78 @@
+"""Python values from a log into typed columns. A value of the wrong kind becomes null."""
+
+import math
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+import msgspec
+import polars as pl
+
+from ...signals.schema import EVENT_SCHEMA, NAMES, STATE_COLUMNS, TIMESTAMP
+from .timestamps import parse_timestamps
+
+JSON_COLUMNS = {"components", "propensities", "allocation", "context", "attributes", *STATE_COLUMNS}
+TRUTH = {"true": True, "yes": True, "1": True, "1.0": True, "false": False, "no": False, "0": False, "0.0": False}
+_encode = msgspec.json.Encoder(enc_hook=str).encode
+
+
+def to_json(value: Any) -> str:
+    try:
+        return _encode(value).decode()
+    except (ValueError, TypeError, OverflowError, RecursionError):
+        import json
+
+        try:
+            return json.dumps(value, default=str, skipkeys=True)
+        except RecursionError:
+            return '"nested too deeply"'
+
+
+def build_column(name: str, values: Sequence[Any]) -> pl.Series | None:
+    """None where every value is."""
+    kinds = set(map(type, values)) - {type(None)}
+    if not kinds:
+        return None
+    dtype = EVENT_SCHEMA[name]
+    if name in JSON_COLUMNS:
+        return _strings(name, [None if value is None else to_json(value) for value in values])
+    if dtype == pl.String:
+        return _strings(name, values if kinds == {str} else [_text(value) for value in values])
+    if dtype == TIMESTAMP:
+        return parse_timestamps(_strings(name, values if kinds == {str} else [_text(value) for value in values]))
+    if dtype == pl.Boolean:
+        return pl.Series(name, values if kinds == {bool} else [TRUTH.get(str(v).lower()) for v in values], dtype)
+    if dtype == NAMES:
+        return _strings(name, [_names(value) for value in values]).str.json_decode(NAMES)
+    return pl.Series(name, [_number(value) for value in values], pl.Float64).cast(dtype, strict=False)
+
+
+def _strings(name: str, values: Sequence[str | None]) -> pl.Series:
+    try:
+        return pl.Series(name, values, pl.String)
+    except (UnicodeError, TypeError):  # half of a surrogate pair
+        return pl.Series(name, [text and text.encode(errors="replace").decode() for text in values], pl.String)
+
+
+def _text(value: Any) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    return value.isoformat() if isinstance(value, datetime) else to_json(value)
+
+
+def _names(value: Any) -> str | None:
+    if not isinstance(value, list | tuple | set | frozenset):
+        return None
+    return to_json(
+        [name for name in (sorted(value, key=str) if isinstance(value, set) else value) if type(name) is str]
+    )
+
+
+def _number(value: Any) -> float | None:
+    if value is None:
+        return None
+    try:
+        number = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return number if math.isfinite(number) else None

@@ -1,0 +1,98 @@
+"""The known formats, and choosing one for a file."""
+
+import importlib.util
+import re
+from collections.abc import Iterable, Sequence
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import polars as pl
+
+from ..errors import UsageError
+from ..files import find_files, printable
+from .base import SHAPE_ERRORS, Reader, ReadError, describe
+from .sink import Sink
+from .source import Source
+
+if TYPE_CHECKING:
+    from ..mapping.settings import MappingSettings
+
+# The first that recognises a file reads it, so the most general come last.
+_MODULES = (
+    "native",
+    "atif",
+    "claude_code",
+    "codex",
+    "tau_bench",
+    "tau2_bench",
+    "inspect_ai",
+    "mini_swe_agent",
+    "swe_agent",
+    "openhands",
+    "thinkingbox",
+    "otel",
+    "langfuse",
+    "litellm",
+    "chat",
+    "table",
+)
+_LOG_WORDS = re.compile(
+    rb'"(session_?id|schema_version|traj\w*|messages|\w*spans|trace_?id|agent_info|eval|role)"', re.I
+)
+
+
+@cache
+def readers(custom: tuple[str, ...] = ()) -> tuple[Reader, ...]:
+    """A team's own readers, named as `module:NAME`, come before the built-in ones."""
+    present = [name for name in _MODULES if importlib.util.find_spec(f"{__package__}.{name}")]
+    return (*map(_load, custom), *(importlib.import_module(f".{name}", __package__).READER for name in present))
+
+
+def _load(reference: str) -> Reader:
+    module, _, name = reference.partition(":")
+    try:
+        reader = getattr(importlib.import_module(module), name or "READER")
+    except Exception as error:  # the team's module can raise anything
+        raise UsageError(f"Cannot load the reader {reference!r} named in the config: {error}") from error
+    if not isinstance(reader, Reader):
+        raise UsageError(f"{reference!r} in the config's `readers` is not a Reader.")
+    return reader
+
+
+def recognise(source: Source, candidates: Sequence[Reader]) -> Reader | None:
+    """None for a file that is no log. Raises ReadError for one that looks like a broken log."""
+    head = source.head
+    for reader in candidates:
+        try:
+            if reader.recognise(source):
+                return reader
+        except SHAPE_ERRORS:
+            continue
+    if head.lstrip()[:1] in (b"{", b"[") and not source.peek() and _LOG_WORDS.search(head):
+        source.json()
+    return None
+
+
+def read_source(source: Source, reader: Reader, sink: Sink, file_id: int) -> None:
+    sink.start_file(file_id, reader.name)
+    with sink.record(None):
+        reader.read(source, sink)
+
+
+def read_paths(
+    paths: Iterable[str | Path], options: "MappingSettings | None" = None, custom: tuple[str, ...] = ()
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The events and rejects of these files as the readers give them, copies included, with no store."""
+    found, _ = find_files(paths)
+    sink = Sink()
+    for file_id, stat in enumerate(found):
+        source = Source(stat, options)
+        try:
+            if reader := recognise(source, readers(custom)):
+                read_source(source, reader, sink, file_id)
+        except (ReadError, OSError) as error:
+            sink.buffer.add_reject(file_id, getattr(error, "line", None), describe(error), None)
+    events, rejects = sink.buffer.tables()
+    names = pl.Series([printable(stat.path) for stat in found], dtype=pl.String)
+    return events, rejects.select(pl.lit(names).gather(pl.col("file_id")).alias("file"), "line", "reason", "text")

@@ -1,0 +1,181 @@
+"""One input file, as a reader sees it."""
+
+import posixpath
+from collections.abc import Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from .. import files
+from ..files import FileStat
+from .base import ReadError
+from .decoding import LINE_TOO_LONG, MAX_DOCUMENT_BYTES, expanded_blocks, line_blocks, parse_json, utf8_blocks
+
+if TYPE_CHECKING:
+    from ..mapping.settings import MappingSettings
+    from .sink import Sink
+
+HEAD_BYTES = 1 << 16
+_PEEK_RECORDS = 30
+_PEEK_LINES = 1000
+
+
+class Source:
+    """Compression, byte-order marks and UTF-16 are dealt with here, so a reader need not know of them."""
+
+    def __init__(self, stat: FileStat, options: "MappingSettings | None" = None) -> None:
+        self.stat = stat
+        self.path = stat.path.replace("\\", "/") if stat.path[1:2] == ":" else stat.path
+        self.name = posixpath.basename(self.path)
+        self._options = options
+        # Every other file or folder looked at, found or not: when one changes, this file is read again.
+        self.companions: dict[str, str] = {}
+
+    @property
+    def options(self) -> "MappingSettings":
+        if self._options is None:
+            from ..mapping.settings import MappingSettings
+
+            self._options = MappingSettings()
+        return self._options
+
+    def blocks(self) -> Iterator[bytes]:
+        return utf8_blocks(self.stat.path, self.stat.size, HEAD_BYTES)
+
+    @cached_property
+    def head(self) -> bytes:
+        """The start of the content, as UTF-8: 64 KiB of a plain file."""
+        return next(self.blocks())[:HEAD_BYTES]
+
+    def read_bytes(self) -> bytes:
+        """The whole file, decompressed but not decoded: for archives and tables."""
+        return _join(expanded_blocks(self.stat.path, self.stat.size))
+
+    def json(self) -> Any:
+        """The whole file as one JSON value, parsed once. Raises ReadError."""
+        value = self._document
+        if isinstance(value, ReadError):
+            raise value
+        return value
+
+    def peek(self) -> list[Any]:
+        """The first values of a JSON Lines file, or `[the document]`, or nothing where the file is not JSON."""
+        return self._peeked[0]
+
+    @property
+    def is_json_lines(self) -> bool:
+        """False for a single JSON value, however it is laid out."""
+        return self._peeked[1]
+
+    def records(self, sink: "Sink") -> Iterator[tuple[int, Any]]:
+        """(line, value) for each line of JSON Lines, or once for a document. A bad line goes to `rejects`."""
+        if not self.is_json_lines:
+            yield 1, self.json()
+            return
+        try:
+            for number, line in self._lines():
+                try:
+                    if line is None:
+                        raise ReadError(LINE_TOO_LONG)
+                    value = parse_json(line)
+                except ReadError as error:
+                    sink.reject(number, str(error), line)
+                else:
+                    yield number, value
+        except ReadError as error:
+            sink.reject(None, str(error))
+
+    def sibling(self, relative: str) -> "Source | None":
+        """A file that belongs to this one, such as `../result.json`, if it exists."""
+        path = self._resolve(relative)
+        found = files.stat(path)
+        self.companions[path] = file_version(found)
+        if found is None:
+            return None
+        companion = Source(found, self._options)
+        companion.companions = self.companions
+        return companion
+
+    def sibling_names(self, relative: str = ".") -> list[str]:
+        """The names in a folder near this file. Any new name there makes this file be read again."""
+        path = self._resolve(relative) + "/"
+        self.companions[path] = companion_version(path)
+        return files.list_folder(path)
+
+    def _resolve(self, relative: str) -> str:
+        scheme = "s3://" if files.is_remote(self.path) else ""
+        folder = posixpath.dirname(self.path.removeprefix(scheme))
+        return scheme + posixpath.normpath(posixpath.join(folder, relative))
+
+    def _lines(self) -> Iterator[tuple[int, bytes | None]]:
+        for block in line_blocks(self.blocks()):
+            if block.data is None:
+                yield block.first, None
+                continue
+            for number, line in enumerate(block.data.split(b"\n"), block.first):
+                if line and not line.isspace():
+                    yield number, line
+
+    @cached_property
+    def _document(self) -> Any:
+        try:
+            return parse_json(_join(self.blocks()))
+        except ReadError as error:
+            return error
+
+    @cached_property
+    def _peeked(self) -> tuple[list[Any], bool]:
+        opens_as_json = self.head.lstrip()[:1] in (b"{", b"[")
+        if not opens_as_json and b"\n{" not in self.head and not self.name.endswith((".jsonl", ".ndjson")):
+            return [], False
+        values, lines = self._leading_objects()
+        if lines == 1 and values:
+            self.__dict__["_document"] = values[0]
+            return values, False
+        # A document laid out with one object a line opens with a line that is not JSON by itself.
+        if opens_as_json and (not values or self.head.lstrip()[:1] == b"[" or len(values) * 2 < lines):
+            document = self._document
+            if not isinstance(document, ReadError):
+                return [document], False
+        return values, bool(values)
+
+    def _leading_objects(self) -> tuple[list[Any], int]:
+        values, lines, size = [], 0, 0
+        try:
+            for _, line in self._lines():
+                lines += 1
+                if len(values) >= _PEEK_RECORDS or lines > _PEEK_LINES or (len(values) > 4 and size > HEAD_BYTES):
+                    break
+                if line is None or line.strip()[:1] not in (b"{", b"[") or line.rstrip()[-1:] not in b"}]":
+                    continue
+                if lines > 1 and not values and line[:1].isspace() and not self.head.lstrip().startswith(b'{"'):
+                    continue  # an indented piece of a larger document
+                size += len(line)
+                try:
+                    values.append(parse_json(line))
+                except ReadError:
+                    continue
+        except ReadError:
+            lines += 1  # damage further on is reported when the file is read
+        return values, lines
+
+
+def file_version(found: FileStat | None) -> str:
+    return f"{found.size}:{found.version}" if found else ""
+
+
+def companion_version(path: str) -> str:
+    if not path.endswith("/"):
+        return file_version(files.stat(path))
+    import xxhash
+
+    return xxhash.xxh3_64_hexdigest(files.printable("/".join(files.list_folder(path))).encode())
+
+
+def _join(blocks: Iterator[bytes]) -> bytes:
+    parts, size = [], 0
+    for block in blocks:
+        size += len(block)
+        if size > MAX_DOCUMENT_BYTES:
+            raise ReadError(f"a single document of over {MAX_DOCUMENT_BYTES >> 30} GiB, the limit; split it")
+        parts.append(block)
+    return b"".join(parts)
