@@ -1,8 +1,10 @@
 """An id for each event that has neither `seq` nor an id of its own: a digest of its content."""
 
+from collections.abc import Iterable
+
 import polars as pl
 
-from ...signals.schema import EVENT_SCHEMA, NAMES
+from ...signals.schema import EVENT_SCHEMA, NAMES, TIMESTAMP
 from .sql import query
 
 # Such an id is completed at assembly with which occurrence of that content it is in its file.
@@ -15,18 +17,19 @@ def identify(events: pl.DataFrame) -> pl.DataFrame:
     if anonymous.is_empty():
         return events
     rows = events if len(anonymous) == events.height else events[anonymous]
-    # Null fields add nothing, so an id does not depend on which columns exist or on the events beside it.
-    fields = [
-        pl.lit(f"{name}=") + _as_text(name)
-        for name in sorted(EVENT_SCHEMA)
-        if name not in _NOT_CONTENT and rows[name].null_count() < rows.height
-    ]
-    content = rows.select(content=pl.concat_str(fields, separator="\x1f", ignore_nulls=True))
+    content = rows.select(content=content_of(rows, EVENT_SCHEMA))
     digests = query(f"select '{CONTENT_ID_PREFIX}' || md5(content)[:20] as id from rows", content.to_arrow())["id"]
     return events.with_columns(events["event_id"].clone().scatter(anonymous, digests))
 
 
-def _as_text(name: str) -> pl.Expr:
-    if EVENT_SCHEMA[name] == NAMES:
-        return pl.col(name).list.join("\x1e")
-    return pl.col(name).to_physical().cast(pl.String)
+def content_of(rows: pl.DataFrame, names: Iterable[str]) -> pl.Expr:
+    """What the event says, as one text. Null fields add nothing, so it does not depend on the rows beside it."""
+    present = [name for name in sorted(names) if name not in _NOT_CONTENT and rows[name].null_count() < rows.height]
+    fields = [pl.lit(f"{name}=") + _as_text(name, rows.schema[name]) for name in present]
+    return pl.concat_str(fields, separator="\x1f", ignore_nulls=True)
+
+
+def _as_text(name: str, dtype: pl.DataType) -> pl.Expr:
+    if isinstance(dtype, pl.List):
+        return pl.col(name).cast(NAMES).list.join("\x1e")
+    return (pl.col(name).to_physical() if dtype == TIMESTAMP else pl.col(name)).cast(pl.String)

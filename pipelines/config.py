@@ -1,0 +1,196 @@
+"""`tautrace.toml`: every setting, validated. Each part's own settings live beside that part."""
+
+import difflib
+import json
+import re
+import sys
+import tomllib
+import typing
+from datetime import date
+from pathlib import Path
+from typing import Any, Literal, Self
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
+
+from ..models.settings import Settings
+from ..signals.settings import SignalSettings
+from .errors import UsageError
+from .files import is_remote
+from .judge.settings import JudgeSettings
+from .mapping.settings import MappingSettings
+
+DEFAULT_CONFIG = Path("tautrace.toml")
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Price(_Section):
+    """US dollars for a million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+    cache_read: float | None = Field(None, ge=0, description="The input price, unless given.")
+    cache_write: float | None = Field(None, ge=0, description="The input price, unless given.")
+    since: date | None = Field(None, description="The first day of this price.")
+
+
+class Privacy(_Section):
+    mask: bool = Field(True, description="Mask secrets and e-mail addresses in stored text.")
+    keep_text: bool = Field(True, description="Keep log text; without it there are no transcripts.")
+
+
+class App(_Section):
+    show_transcripts: bool = Field(True, description="Whether the app shows log text.")
+
+
+class Export(_Section):
+    table: str
+    path: Path = Field(description="The file to write; its ending gives the format, unless `format` does.")
+    format: str | None = None
+    by: str | None = Field(None, description="A context key to repeat the estimate by.")
+
+
+WebhookEvent = Literal["run_failed", "check_failed", "standing_changed"]
+
+
+class Webhook(_Section):
+    url: str | None = Field(None, pattern=r"^https?://", exclude=True)  # often a secret, so never stored
+    url_env: str | None = Field(None, description="The environment variable that holds the URL.")
+    on: tuple[WebhookEvent, ...] = typing.get_args(WebhookEvent)
+
+
+class Nightly(_Section):
+    cron: str = "0 2 * * *"
+    timezone: str = "UTC"
+    retries: int = Field(2, ge=0)
+    retry_delay_seconds: float = Field(300, ge=0)
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise ValueError(f"unknown time zone {name!r}; use a name such as Europe/Paris") from None
+        return name
+
+
+class Cluster(_Section):
+    scheduler: str | None = Field(None, description="The address of a Dask scheduler.")
+
+
+class Config(_Section):
+    inputs: tuple[str, ...] = Field((), description="What to read when the command names nothing.")
+    keep_snapshots: int = Field(14, ge=1)
+    labels: Path | None = Field(None, description="A file of the team's own labels for user turns.")
+    readers: tuple[str, ...] = Field((), description="The team's own readers, as module:NAME.")
+    aliases: dict[str, str] = Field({}, description="Logged name = the name to merge it into.")
+    prices: dict[str, tuple[Price, ...]] = {}
+    analysis: Settings = Field(default_factory=Settings)
+    signals: SignalSettings = Field(default_factory=SignalSettings)
+    mapping: MappingSettings = Field(default_factory=MappingSettings)
+    judge: JudgeSettings | None = None
+    privacy: Privacy = Privacy()
+    app: App = App()
+    exports: tuple[Export, ...] = ()
+    webhook: Webhook | None = None
+    nightly: Nightly = Nightly()
+    cluster: Cluster = Cluster()
+
+    @field_validator("inputs", "readers", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: Any) -> Any:
+        return (value,) if isinstance(value, str) else value
+
+    @field_validator("prices", mode="before")
+    @classmethod
+    def _one_price_or_a_history(cls, value: Any) -> Any:
+        if not isinstance(value, dict):
+            return value
+        return {model: prices if isinstance(prices, list | tuple) else (prices,) for model, prices in value.items()}
+
+    @model_validator(mode="after")
+    def _agree(self) -> Self:
+        if self.judge and not self.privacy.keep_text:
+            raise ValueError("[judge] reads stored text, so it cannot be used with privacy.keep_text = false")
+        if chained := sorted(name for name in self.aliases.values() if self.aliases.get(name, name) != name):
+            raise ValueError(f"aliases: {chained[0]!r} is both an alias and a target; point each at the final name")
+        return self
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> Self:
+        return cls.model_validate_json(json.dumps(stored))
+
+
+def find_config(path: str | Path | None) -> Path | None:
+    return Path(path) if path is not None else DEFAULT_CONFIG if DEFAULT_CONFIG.is_file() else None
+
+
+def load_config(path: str | Path | None = None) -> Config:
+    """The named file, else ./tautrace.toml, else the defaults. Paths and modules in it are found beside it."""
+    path = find_config(path)
+    if path is None:
+        return Config()
+    try:
+        raw = path.read_bytes()
+        text = raw.decode(json.detect_encoding(raw))
+        config = Config.model_validate(tomllib.loads(text))
+    except OSError as error:
+        raise UsageError(f"Cannot read the config {path}: {error.strerror}.") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"{path}, line {line}: not UTF-8; save the file as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{path} is not valid TOML: {error}.") from None
+    except ValidationError as error:
+        raise UsageError("\n".join(_explain(path, text, problem) for problem in error.errors())) from None
+    folder = path.resolve().parent
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))
+    return _anchored(config, folder)
+
+
+def _anchored(config: Config, folder: Path) -> Config:
+    def place(path: str | Path) -> Path:
+        return folder / Path(path).expanduser()
+
+    update = {
+        "inputs": tuple(given if is_remote(given) else str(place(given)) for given in config.inputs),
+        "labels": config.labels and place(config.labels),
+        "exports": tuple(export.model_copy(update={"path": place(export.path)}) for export in config.exports),
+    }
+    return config.model_copy(update=update)
+
+
+def _explain(path: Path, text: str, problem: Any) -> str:
+    keys = [part for part in problem["loc"] if isinstance(part, str)]
+    where, name = f"{path}{_line_of(text, keys)}", ".".join(keys)
+    if problem["type"] != "extra_forbidden":
+        return f"{where}: {f'`{name}`: ' if name else ''}{problem['msg'].removeprefix('Value error, ')}."
+    known = _known_keys(Config)
+    homes = [key for key in known if key.rpartition(".")[2] == keys[-1]]
+    beside = {key.rpartition(".")[2]: key for key in known if key.split(".")[0] == keys[0] or len(keys) == 1}
+    guesses = homes or [beside[leaf] for leaf in difflib.get_close_matches(keys[-1].lower(), beside, n=1)]
+    return f"{where}: unknown key `{name}`." + (f" Did you mean `{min(guesses, key=len)}`?" if guesses else "")
+
+
+def _known_keys(annotation: Any, prefix: str = "") -> list[str]:
+    if not (isinstance(annotation, type) and issubclass(annotation, BaseModel)):
+        return [key for inner in typing.get_args(annotation) for key in _known_keys(inner, prefix)]
+    fields = annotation.model_fields.items()
+    return [
+        key for name, field in fields for key in (prefix + name, *_known_keys(field.annotation, f"{prefix}{name}."))
+    ]
+
+
+def _line_of(text: str, keys: list[str]) -> str:
+    """Follow the keys down the file, as tomllib keeps no positions."""
+    place = None
+    for key in keys:
+        pattern = re.compile(rf"""^[^#\n]*?(?<![\w-])["']?({re.escape(key)})["']?\s*[=.\]]""", re.MULTILINE)
+        if found := pattern.search(text, text.rfind("\n", 0, place or 0) + 1):
+            place = found.start(1)
+    return "" if place is None else f", line {text.count(chr(10), 0, place) + 1}"

@@ -1,0 +1,65 @@
+"""Putting whole sessions in order."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from ...signals.schema import LINK_TYPES, TRANSCRIPT_TYPES
+from .copies import deduplicate, keep_one_format
+from .frames import take
+
+
+def assemble(events: pl.DataFrame) -> pl.DataFrame:
+    """One copy of each event, in order: for events straight from the readers, with no store."""
+    events = events.filter(~pl.col("type").is_in(LINK_TYPES))
+    return in_order(deduplicate(keep_one_format(events)).events, {})
+
+
+def in_order(events: pl.DataFrame, paths: Mapping[int, str]) -> pl.DataFrame:
+    """Sort by session, then `seq`, else time and the order in the file; add `session` and `index`."""
+    keys = events.select("session_id", "seq", "ts", "type", "file_id", "position")
+    if not keys["seq"].has_nulls():
+        order = keys.select(pl.arg_sort_by(_session_code(keys), "seq")).to_series()
+    else:
+        order = _order_by_time(keys, paths)
+    events = take(events, order).with_columns(session=pl.col("session_id").rle_id().cast(pl.UInt32))
+    row = pl.int_range(pl.len(), dtype=pl.Int32)
+    starts = pl.when(pl.col("session").ne_missing(pl.col("session").shift())).then(row).forward_fill()
+    return events.with_columns(pl.col("session").set_sorted(), index=row - starts)
+
+
+def _session_code(keys: pl.DataFrame) -> pl.Expr:
+    session = pl.col("session_id")
+    return session.rle_id() if keys["session_id"].is_sorted() else session.rank("dense")
+
+
+def _order_by_time(keys: pl.DataFrame, paths: Mapping[int, str]) -> pl.Series:
+    by_path = sorted(keys["file_id"].drop_nulls().unique(), key=lambda file_id: (paths.get(file_id, ""), file_id))
+    file_rank = pl.col("file_id").replace_strict(by_path, range(len(by_path)), default=-1, return_dtype=pl.Int64)
+    keys = (
+        keys.with_row_index()
+        .with_columns(session=_session_code(keys), file=file_rank)
+        .sort("session", "file", "position", maintain_order=True)
+        .with_columns(piece=pl.struct("session", "file").rle_id())
+    )
+    ts = pl.col("ts")
+    if keys["ts"].has_nulls():
+        has_header = (pl.col("type") == "session").any().over("piece")
+        has_transcript = pl.col("type").is_in(TRANSCRIPT_TYPES).any().over("piece")
+        keys = keys.with_columns(
+            ts.forward_fill().backward_fill().over("piece"), header=has_header, talk=has_transcript
+        )
+        # A file with no times at all opens the session if it has its header or all its transcript, else follows.
+        timed_talk = (pl.col("talk") & ts.is_not_null()).any().over("session")
+        timed_header = (pl.col("header") & ts.is_not_null()).any().over("session")
+        opens = pl.col("header") | (pl.col("talk") & ~timed_talk & ~timed_header)
+        stage = pl.when(ts.is_not_null()).then(1).when(opens).then(0).otherwise(2)
+        keys = keys.sort("session", stage, ts, ~pl.col("header"), ~pl.col("talk"), maintain_order=True)
+    else:
+        keys = keys.sort("session", ts, maintain_order=True)
+    if keys["seq"].null_count() < keys.height:
+        # An event without `seq` follows the highest `seq` that came before it in time.
+        seq = pl.col("seq")
+        place = pl.coalesce(seq, seq.cum_max().forward_fill().over("session"))
+        keys = keys.sort("session", place, seq.is_null(), maintain_order=True)
+    return keys["index"]

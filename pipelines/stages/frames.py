@@ -1,0 +1,25 @@
+"""Small helpers for the wide, sparse event table."""
+
+import hashlib
+import json
+from typing import Any
+
+import polars as pl
+
+
+def take(frame: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:
+    """`frame[rows]`, without moving the many columns that are all null, or anything when the order is unchanged."""
+    if len(rows) == frame.height and rows.is_sorted():
+        return frame
+    filled = [column.name for column in frame if column.null_count() < frame.height]
+    return with_null_columns(frame.select(filled)[rows], frame.schema)
+
+
+def with_null_columns(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
+    absent = [pl.lit(None, dtype).alias(name) for name, dtype in schema.items() if name not in frame.columns]
+    return frame.with_columns(absent).select(schema.names())
+
+
+def fingerprint(*parts: Any) -> str:
+    """A stable short digest of settings and versions."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:16]

@@ -1,0 +1,166 @@
+"""One row for each session, before aliases and prices: its counts, arms, spending and scores."""
+
+from collections.abc import Mapping
+
+import polars as pl
+
+from ...signals.schema import TOKEN_COLUMNS, TRANSCRIPT_TYPES
+from .copies import NATIVE_FORMATS
+from .headers import header_columns
+
+# Prompt sizes at which providers' prices step up. Tokens are summed within these bands, so prices can change later.
+PRICE_STEPS = (32_000, 100_000, 128_000, 200_000, 256_000, 272_000, 512_000)
+
+_TYPE = pl.col("type")
+
+
+def _sum_or_null(name: str) -> pl.Expr:
+    return pl.when(pl.col(name).count() > 0).then(pl.col(name).sum()).alias(name)
+
+
+def session_rows(
+    timeline: pl.DataFrame, *, declared: pl.Series, file_arms: Mapping[int, dict[str, str]]
+) -> pl.DataFrame:
+    """`declared` holds the native sessions that log their own `components`; `file_arms` is `--set`, by file."""
+    headers = timeline.select(
+        "session", "user_id", "case_id", "trial", "components", "propensities", "allocation", "context"
+    ).filter(timeline["type"] == "session")
+    turns = timeline.select("session", "type", "task", "ts", "subagent", "model", "cost_usd", *TOKEN_COLUMNS).filter(
+        _TYPE.is_in(["assistant", "usage"])
+    )
+    rows = _counts(timeline)
+    for part in (
+        headers.group_by("session").agg(pl.col("user_id", "case_id", "trial").drop_nulls().first()),
+        header_columns(headers),
+        _usage(turns),
+        _spend(turns),
+        _unknown_types(timeline),
+    ):
+        rows = rows.join(part, on="session", how="left", maintain_order="left")
+    return _with_default_arms(rows, timeline, declared, file_arms).drop("session")
+
+
+def declared_sessions(events: pl.DataFrame) -> pl.Series:
+    declares = pl.col("format").is_in(NATIVE_FORMATS) & (pl.col("components") != "{}")
+    return events.select("session_id", "format", "components").drop_nulls().filter(declares)["session_id"]
+
+
+def _counts(timeline: pl.DataFrame) -> pl.DataFrame:
+    is_transcript = _TYPE.is_in(TRANSCRIPT_TYPES)
+    # Feedback and verdicts may come days later, so they do not lengthen a session.
+    active = pl.when(is_transcript | _TYPE.is_in(["session", "step", "end"])).then("ts")
+    marked = timeline.select(
+        "session",
+        "ts",
+        active=active,
+        user_turns=_TYPE == "user",
+        tool_calls=_TYPE == "tool_call",
+        real_user_turns=(_TYPE == "user") & ~pl.col("simulated").fill_null(False),
+        has_body=is_transcript | _TYPE.is_in(["session", "step"]),
+        speaks=pl.when(is_transcript).then(pl.int_range(pl.len())),
+        row=pl.int_range(pl.len()),
+    )
+    counts = marked.group_by("session", maintain_order=True).agg(
+        pl.col("user_turns", "tool_calls", "real_user_turns").sum().cast(pl.Int64),
+        pl.col("has_body").any(),
+        pl.col("speaks", "row").min(),
+        first=pl.col("active").min(),
+        last=pl.col("active").max(),
+        any_time=pl.col("ts").min(),
+        events=pl.len().cast(pl.Int64),
+    )
+    source = counts["speaks"].fill_null(counts["row"])
+    length = (pl.col("last") - pl.col("first")).dt.total_microseconds() / 1e6
+    return counts.with_columns(
+        session_id=timeline["session_id"].gather(source),
+        format=timeline["format"].gather(source),
+        ts=pl.coalesce("first", "any_time"),
+        duration_s=pl.when(length > 0).then(length),
+    ).drop("speaks", "row", "first", "last", "any_time")
+
+
+def _usage(turns: pl.DataFrame) -> pl.DataFrame:
+    main_model = pl.col("main_model").drop_nulls()
+    said = (
+        turns.filter(_TYPE == "assistant")
+        .with_columns(main_model=pl.when(pl.col("subagent").is_null()).then("model"))
+        .group_by("session")
+        .agg(*map(_sum_or_null, TOKEN_COLUMNS), model=main_model.first(), switched=main_model.n_unique() > 1)
+    )
+    totals = (
+        turns.filter(_TYPE == "usage")
+        .group_by("session")
+        .agg(*map(_sum_or_null, (*TOKEN_COLUMNS, "cost_usd")), pl.col("model").drop_nulls().first())
+    )
+    both = said.join(totals, on="session", how="full", coalesce=True, suffix="_total")
+    differs = [
+        pl.col(f"{name}_total").fill_null(pl.col(name)).fill_null(0) != pl.col(name).fill_null(0)
+        for name in TOKEN_COLUMNS
+    ]
+    return both.select(
+        "session",
+        "switched",
+        *(pl.coalesce(f"{name}_total", name).alias(name) for name in TOKEN_COLUMNS),
+        model=pl.coalesce("model", "model_total"),
+        logged_total=pl.col("cost_usd"),
+        totals_differ=pl.any_horizontal(differs),
+    )
+
+
+def _spend(turns: pl.DataFrame) -> pl.DataFrame:
+    """Logged cost by task, and the tokens that still need a price, by what their price depends on."""
+    unpriced = pl.col("cost_usd").is_null()
+    prompt = pl.sum_horizontal(TOKEN_COLUMNS[:3])
+    step = pl.max_horizontal(pl.when(prompt > size).then(size).otherwise(0) for size in PRICE_STEPS)
+    return (
+        turns.filter(_TYPE == "assistant", ~unpriced | (pl.sum_horizontal(TOKEN_COLUMNS) > 0))
+        .select(
+            "session",
+            "task",
+            "cost_usd",
+            *(pl.when(unpriced).then(name) for name in TOKEN_COLUMNS),
+            needs_price=unpriced,
+            model=pl.when(unpriced).then("model"),
+            day=pl.when(unpriced).then(pl.col("ts").dt.date()),
+            prompt_over=pl.when(unpriced).then(step).cast(pl.Int32),
+        )
+        .group_by("session", "task", "needs_price", "model", "day", "prompt_over", maintain_order=True)
+        .agg(pl.col("cost_usd", *TOKEN_COLUMNS).sum())
+        .select("session", spend=pl.struct(pl.exclude("session")))
+        .group_by("session")
+        .agg("spend")
+    )
+
+
+def _unknown_types(timeline: pl.DataFrame) -> pl.DataFrame:
+    unknown = timeline.select("session", "type").filter(_TYPE.str.starts_with("unknown:"))
+    return unknown.group_by("session").agg(unknown_types=_TYPE.str.strip_prefix("unknown:"))
+
+
+def _with_default_arms(
+    rows: pl.DataFrame, timeline: pl.DataFrame, declared: pl.Series, file_arms: Mapping[int, dict[str, str]]
+) -> pl.DataFrame:
+    """A native log's own arms come first, then `--set`, then what a reader found, then the first model."""
+    is_declared = pl.col("session_id").is_in(declared.implode())
+    if file_arms:
+        given = pl.DataFrame(
+            [(file_id, f"arm:{key}", arm) for file_id, arms in file_arms.items() for key, arm in arms.items()],
+            schema={"file_id": pl.Int64, "column": pl.String, "arm": pl.String},
+            orient="row",
+        )
+        given = timeline.select("session", "file_id").unique().join(given, on="file_id")
+        for (column,), arms in given.group_by("column"):
+            rows = rows.join(arms.group_by("session").agg(given=pl.col("arm").min()), on="session", how="left")
+            logged = pl.col(column) if column in rows.columns else pl.lit(None, pl.String)
+            arm = pl.coalesce(pl.when(is_declared).then(logged), "given", logged)
+            rows = rows.with_columns(arm.alias(column)).drop("given")
+    logged = pl.col("arm:model") if "arm:model" in rows.columns else pl.lit(None, pl.String)
+    return rows.with_columns(pl.coalesce(logged, pl.when(~is_declared).then("model")).alias("arm:model"))
+
+
+def score_columns(units: pl.DataFrame) -> pl.DataFrame:
+    """`session_id`, and `total:` and `units:` for each signal that has any."""
+    sums = units.group_by("session_id", "signal").agg(total=pl.col("score").sum(), units=pl.len().cast(pl.Float64))
+    if sums.is_empty():
+        return sums.select("session_id")
+    return sums.pivot("signal", index="session_id", values=["total", "units"], separator=":")
