@@ -1,0 +1,39 @@
+"""The one step that reads text. Each event is read alone, so any chunk of a log gives the same annotations."""
+
+import polars as pl
+
+from . import turns
+from .custom.rules import annotate_rules, searches
+from .patterns import where
+from .record import annotate as record
+from .replies import annotate_replies
+from .rows import IS_RESULT, of_type
+from .settings import SignalSettings
+from .shell.commands import annotate_commands
+from .shell.outputs import read_outputs
+from .tools import read_tool_replies
+from .versions import digest
+
+# Raise this when a change to the code alters any annotation.
+VERSION = "1"
+
+
+def annotate(events: pl.DataFrame, settings: SignalSettings) -> pl.DataFrame:
+    """Add compact codes for what the text says, so that scoring needs no text. No code holds any of it."""
+    kinds = events.select(user=of_type("user"), result=IS_RESULT)
+    annotated = events.with_columns(
+        where(kinds["user"], events["text"], turns.label_turns).alias("label"),
+        *annotate_replies(events),
+        annotate_commands(events, settings.shell_tools),
+        where(kinds["result"], events["output"], read_outputs).alias("shell_output"),
+        where(kinds["result"], events["output"], read_tool_replies).alias("tool_reply"),
+        *annotate_rules(events, settings.rules),
+    )
+    return record.annotate_record(annotated, settings.record)
+
+
+def annotation_version(settings: SignalSettings) -> str:
+    """Changes exactly when stored events have to be annotated again, which needs their text."""
+    return digest(
+        VERSION, turns.VERSION, record.version(settings.record), sorted(settings.shell_tools), searches(settings.rules)
+    )

@@ -1,0 +1,1 @@
+"""Signals that a team defines in its config."""

@@ -1,0 +1,45 @@
+"""Helpers that keep regular expressions readable and fast."""
+
+import re
+from collections.abc import Callable, Iterable
+
+import polars as pl
+
+from .rows import spread
+
+
+def any_of(*patterns: str) -> str:
+    """One pattern for all of these. Classes become ASCII, since Unicode ones drop the engine to its slow matcher."""
+    joined = "|".join(f"(?:{pattern})" for pattern in patterns)
+    ascii_classes = {r"\b": r"(?-u:\b)", r"\w": "[0-9A-Za-z_]", r"\d": "[0-9]", r"\s": r"[ \t\r\n]"}
+    return "(?:" + re.sub(r"\\.", lambda escape: ascii_classes.get(escape[0], escape[0]), joined) + ")"
+
+
+def words(listing: str) -> str:
+    """A pattern for any of these whitespace-separated patterns."""
+    return "(?:" + "|".join(listing.split()) + ")"
+
+
+def globs(names: Iterable[str]) -> str:
+    """A pattern for any of these whole names, in either case, where `*` stands for any text."""
+    choices = [".*".join(pl.escape_regex(part) for part in name.split("*")) for name in names]
+    return f"(?is)^(?:{'|'.join(choices)})$" if choices else r"[^\s\S]"
+
+
+def once_each(values: pl.Series, read: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """`read(values)`, computed once for each distinct value."""
+    distinct = values.drop_nulls().unique()
+    found = read(distinct)
+    return values.replace_strict(distinct, found, default=None, return_dtype=found.dtype)
+
+
+def matches(names: pl.Series, pattern: str) -> pl.Series:
+    """Which of these much-repeated names match; null does not."""
+    distinct = names.drop_nulls().unique()
+    return names.is_in(distinct.filter(distinct.str.contains(pattern)).implode()).fill_null(False)
+
+
+def where(mask: pl.Series, values: pl.Series, read: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """`read` of the values under `mask` alone, and null for the others."""
+    rows = mask.arg_true()
+    return spread(read(values.gather(rows)), rows, len(values))

@@ -1,0 +1,52 @@
+"""Expressions over events sorted by session. They use running operations, since windows are several times slower."""
+
+import polars as pl
+
+ROW = pl.int_range(pl.len(), dtype=pl.Int32)
+SESSION = pl.col("session")
+
+
+def of_type(*types: str) -> pl.Expr:
+    return pl.any_horizontal(pl.col("type") == name for name in types)
+
+
+def is_set(column: str) -> pl.Expr:
+    return pl.col(column).fill_null(False)
+
+
+IS_CALL = of_type("tool_call")
+IS_RESULT = of_type("tool_result")
+BY_MAIN_AGENT = of_type("assistant", "tool_call") & pl.col("subagent").is_null()
+_IS_PERSON = ~is_set("simulated") & pl.col("subagent").is_null()
+IS_MESSAGE = of_type("user") & _IS_PERSON
+IS_PRESS = of_type("feedback") & _IS_PERSON & pl.col("value").is_in(["approve", "disapprove"])
+
+
+def starts(*keys: str) -> pl.Expr:
+    """True on the first row of each stretch with equal keys."""
+    return pl.any_horizontal(ROW == 0, *(pl.col(key).ne_missing(pl.col(key).shift()) for key in keys))
+
+
+def latest(value: pl.Expr, where: pl.Expr) -> pl.Expr:
+    """`value` at the session's nearest row, this one or earlier, at which `where` holds."""
+    source = pl.when(where).then(ROW).forward_fill()
+    return pl.when(SESSION.gather(source) == SESSION).then(value.gather(source))
+
+
+def upcoming(value: pl.Expr, where: pl.Expr) -> pl.Expr:
+    """`value` at the session's nearest row, this one or later, at which `where` holds."""
+    source = pl.when(where).then(ROW).backward_fill()
+    return pl.when(SESSION.gather(source) == SESSION).then(value.gather(source))
+
+
+def count_since(step: pl.Expr, start: pl.Expr) -> pl.Expr:
+    """The running sum of `step`, begun afresh at each row where `start` holds."""
+    amount = step.cast(pl.Int32)
+    total = amount.cum_sum()
+    return total - pl.when(start).then(total - amount).forward_fill()
+
+
+def spread(values: pl.Series, rows: pl.Series, height: int) -> pl.Series:
+    """A column of `height` nulls, with `values` at the places `rows`."""
+    places = pl.repeat(None, height, dtype=pl.UInt32, eager=True)
+    return values.gather(places.scatter(rows, pl.int_range(len(rows), dtype=pl.UInt32, eager=True)))

@@ -1,0 +1,90 @@
+"""Every signal's units, and each session's facts, from the timeline. No text is read unless a team's function asks."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from .annotate import annotation_version
+from .builtin import BUILT_IN
+from .custom.functions import function_signal
+from .custom.rules import rule_signal
+from .record.facts import record_facts
+from .rows import of_type, starts
+from .schema import UNIT_SCHEMA
+from .settings import SignalSettings
+from .shell.runs import run_facts, shell_calls, shell_runs
+from .spec import Sessions, Signal, SignalError, SignalSpec
+from .verdicts import session_verdicts, standing_verdicts
+from .versions import digest
+
+__all__ = ["Scored", "SignalError", "SignalSpec", "needs_text", "score", "scoring_version", "signal_specs"]
+
+# Raise this when a change to the timeline or the facts alters a result; a signal's own rule has its own version.
+VERSION = "1"
+
+
+@dataclass(frozen=True)
+class Scored:
+    units: pl.DataFrame  # UNIT_SCHEMA
+    facts: pl.DataFrame  # one row for each session
+    turns: pl.DataFrame  # session_id, seq, label
+
+
+def score(timeline: pl.DataFrame, settings: SignalSettings) -> Scored:
+    """Score whole sessions. Each session's results depend on its own events alone."""
+    ids = timeline.select("session", "session_id").filter(starts("session"))
+    calls = shell_calls(timeline, settings)
+    verdicts = standing_verdicts(timeline, settings)
+    checked = session_verdicts(verdicts)
+    sessions = Sessions(
+        timeline=timeline,
+        settings=settings,
+        shell_calls=calls,
+        shell_runs=shell_runs(calls),
+        verdicts=verdicts,
+        record=record_facts(timeline, settings.record, checked),
+    )
+    units = pl.concat(_stamped(signal.units(sessions), signal.spec, ids) for signal in _signals(settings))
+    return Scored(units=units, facts=_facts(ids, checked, sessions), turns=_turns(timeline))
+
+
+def signal_specs(settings: SignalSettings) -> list[SignalSpec]:
+    """The built-in signals, then the team's own. Raises `SignalError` for one of those that cannot be loaded."""
+    return [signal.spec for signal in _signals(settings)]
+
+
+def scoring_version(settings: SignalSettings) -> str:
+    """Changes when stored sessions have to be scored again. Weights and titles do not change it."""
+    versions = {spec.name: spec.version for spec in signal_specs(settings)}
+    rules = settings.model_dump(mode="json", exclude={"rules", "functions"})
+    return digest(VERSION, annotation_version(settings), versions, rules)
+
+
+def needs_text(settings: SignalSettings) -> bool:
+    return any(function.needs_text for function in settings.functions)
+
+
+def _signals(settings: SignalSettings) -> list[Signal]:
+    own = [*map(rule_signal, settings.rules), *map(function_signal, settings.functions)]
+    if taken := {signal.spec.name for signal in own} & {signal.spec.name for signal in BUILT_IN}:
+        raise SignalError(f"{min(taken)!r} is a built-in signal; give yours another name")
+    return [*BUILT_IN, *own]
+
+
+def _stamped(units: pl.DataFrame, spec: SignalSpec, ids: pl.DataFrame) -> pl.DataFrame:
+    session_ids = ids["session_id"].gather(ids["session"].search_sorted(units["session"]))
+    units = units.with_columns(session_ids, signal=pl.lit(spec.name))
+    return units.select(pl.col(name).cast(dtype) for name, dtype in UNIT_SCHEMA.items())
+
+
+def _facts(ids: pl.DataFrame, checked: pl.DataFrame, sessions: Sessions) -> pl.DataFrame:
+    used_shell = sessions.shell_calls.select(pl.col("session").unique())
+    runs = used_shell.join(run_facts(sessions.shell_runs), on="session", how="left").fill_null(0)
+    for part in (checked, runs, sessions.record):
+        ids = ids.join(part, on="session", how="left", maintain_order="left")
+    return ids.with_columns(pl.col("errored").fill_null(False)).drop("session")
+
+
+def _turns(timeline: pl.DataFrame) -> pl.DataFrame:
+    turns = timeline.lazy().filter(of_type("user"))
+    return turns.select("session_id", pl.coalesce("seq", pl.col("index").cast(pl.Int64)), "label").collect()
