@@ -1,0 +1,175 @@
+"""Repeats of the same case: `reliability`, `pass_k` and `cases`."""
+
+import numpy as np
+import polars as pl
+from scipy.special import gammaln
+
+from .attempts import ARM, sentences
+from .intervals import Ratio, estimate, mean, with_bounds
+
+_NAMES = dict.fromkeys(ARM, pl.String)
+RELIABILITY = pl.Schema(
+    {
+        **_NAMES,
+        **dict.fromkeys(("cases", "attempts", "errored"), pl.Int64),
+        **dict.fromkeys(("pass_at_1", "pass_any"), pl.Float64),
+        "all_pass_cases": pl.Int64,
+        **dict.fromkeys(("retention", "cost_per_success", "cost_per_dependable_case"), pl.Float64),
+        **with_bounds("pass_at_1", "pass_any", "all_pass_share", "retention"),
+        **with_bounds("cost_per_success", "cost_per_dependable_case"),
+        **dict.fromkeys(("min_repeats", "max_repeats", "flaky_cases", "unverified", "common_k"), pl.Int64),
+        **with_bounds("retention_at_k", "cost_per_dependable_case_at_k"),
+        "note": pl.String,
+    }
+)
+PASS_K = pl.Schema(
+    {
+        **_NAMES,
+        "k": pl.Int64,
+        **dict.fromkeys(("pass_at_k", "pass_hat_k"), pl.Float64),
+        "cases": pl.Int64,
+        **with_bounds("pass_at_k", "pass_hat_k"),
+        "pass_hat_k_same_setup": pl.Float64,
+    }
+)
+CASES = pl.Schema(
+    {
+        **_NAMES,
+        "case_id": pl.String,
+        **dict.fromkeys(("attempts", "passes", "errored"), pl.Int64),
+        "kind": pl.String,
+        **dict.fromkeys(("never_solved", "contested"), pl.Boolean),
+    }
+)
+
+# An arm's cost is given when at least this share of its attempts has a price; the rest count at their mean.
+_PRICED_SHARE = 0.9
+# The common k is reached by at least this share of every arm's cases, so that one lost attempt does not lower it.
+_CASES_AT_K = 0.9
+_LARGEST_K = 100
+_N, _C = pl.col("attempts"), pl.col("passes")
+
+
+def count_cases(attempts: pl.DataFrame) -> pl.DataFrame:
+    """One row for each arm and case that has a verdict: its attempts, passes and cost."""
+    judged, errored, cost = pl.col("passed").is_not_null(), pl.col("errored"), pl.col("cost_usd")
+    priced = cost.is_not_null().filter(judged).mean().over(ARM) >= _PRICED_SHARE
+    filled = cost.fill_null(pl.when(judged).then(cost.filter(judged).mean().over(ARM)))
+    return (
+        attempts.filter(pl.col("case_id").is_not_null())
+        .filter((judged | errored).any().over(ARM))
+        .with_columns(priced=priced, spent=pl.when(judged | errored).then(filled))
+        .group_by(*ARM, "case_id")
+        .agg(
+            attempts=judged.sum().cast(pl.Int64),
+            passes=pl.col("passed").sum().cast(pl.Int64),
+            errored=errored.sum(),
+            unverified=(~judged & ~errored).sum(),
+            unpriced=(judged & cost.is_null()).sum(),
+            cost=pl.when(pl.col("priced").first()).then(pl.col("spent").sum()),
+            setups=pl.col("setup").filter(judged).n_unique(),
+        )
+    )
+
+
+def reliability(cases: pl.DataFrame) -> pl.DataFrame:
+    tried, all_pass, cost = _N > 0, (_N > 0) & (_C == _N), pl.col("cost")
+    cases = _with_common_k(cases).with_columns(mean_repeats=_N.filter(tried).mean().over(ARM))
+    cases = cases.with_columns(dependable=_all_of(cases["passes"], cases["attempts"], cases["common_k"]))
+    dependable = pl.col("dependable")
+    ratios = {
+        "pass_at_1": Ratio(_C, _N, "share"),
+        "pass_any": Ratio(_C > 0, tried, "share"),
+        "all_pass_share": Ratio(all_pass, tried, "share"),
+        "retention": Ratio(all_pass, _C / pl.col("mean_repeats"), "share"),
+        "cost_per_success": Ratio(cost, _C, "positive"),
+        "cost_per_dependable_case": Ratio(cost, all_pass, "positive"),
+        "retention_at_k": Ratio(dependable, _C / _N, "share"),
+        "cost_per_dependable_case_at_k": Ratio(cost / _N * pl.col("common_k"), dependable, "positive"),
+    }
+    counts = (
+        cases.with_columns(all_cases=pl.col("case_id").filter(tried).n_unique().over("component"))
+        .group_by(ARM)
+        .agg(
+            pl.col("attempts", "errored", "unverified", "unpriced").sum(),
+            pl.col("common_k", "all_cases", "setups").max(),
+            cases=tried.sum(),
+            all_pass_cases=all_pass.sum(),
+            flaky_cases=((_C > 0) & (_C < _N)).sum(),
+            min_repeats=_N.filter(tried).min(),
+            max_repeats=_N.filter(tried).max(),
+        )
+    )
+    return estimate(cases, ARM, "case_id", ratios).join(counts, on=ARM).with_columns(note=_caveats())
+
+
+def pass_k(cases: pl.DataFrame, cases_by_setup: pl.DataFrame) -> pl.DataFrame:
+    """`cases_by_setup` counts a case apart for each mix of the other components."""
+    pooled = _curves(cases)
+    apart = pooled if cases_by_setup is cases else _curves(cases_by_setup)
+    return pooled.join(apart.select(*ARM, "k", pass_hat_k_same_setup="pass_hat_k"), on=[*ARM, "k"], how="left")
+
+
+def _curves(cases: pl.DataFrame) -> pl.DataFrame:
+    ks = pl.int_ranges(1, _N.clip(upper_bound=_LARGEST_K) + 1)
+    rows = cases.filter(_N > 0).select(*ARM, "case_id", _N, _C, k=ks).explode("k")
+    n, c, k = rows["attempts"], rows["passes"], rows["k"]
+    rows = rows.with_columns(any=1 - _all_of(n - c, n, k), all=_all_of(c, n, k))
+    rates = estimate(
+        rows, (*ARM, "k"), "case_id", {"pass_at_k": mean(pl.col("any")), "pass_hat_k": mean(pl.col("all"))}
+    )
+    return rates.join(rows.group_by(*ARM, "k").agg(cases=pl.len()), on=[*ARM, "k"])
+
+
+def case_outcomes(cases: pl.DataFrame) -> pl.DataFrame:
+    """Each arm's record on each case. A case is contested when one arm always passed it and another never did."""
+    kind, case = pl.col("kind"), ("component", "case_id")
+    return cases.with_columns(
+        kind=pl.when(_N == 0)
+        .then(pl.lit("no verdict"))
+        .when(_C == _N)
+        .then(pl.lit("always passed"))
+        .when(_C == 0)
+        .then(pl.lit("never passed"))
+        .otherwise(pl.lit("flaky"))
+    ).with_columns(
+        never_solved=pl.when(_N.sum().over(case) > 0).then(_C.sum().over(case) == 0),
+        contested=((kind == "always passed").any() & (kind == "never passed").any()).over(case),
+    )
+
+
+def _all_of(hits: pl.Series, attempts: pl.Series, k: pl.Series) -> pl.Series:
+    """C(hits, k) / C(attempts, k): the chance that k attempts drawn from these are all hits. Null with fewer than k."""
+    c, n, size = (column.cast(pl.Float64).to_numpy() for column in (hits, attempts, k))
+    with np.errstate(invalid="ignore"):
+        chance = np.exp((gammaln(c + 1) - gammaln(n + 1)) + (gammaln(n - size + 1) - gammaln(c - size + 1)))
+    return pl.Series(np.where(n >= size, np.where(c >= size, chance, 0.0), np.nan), nan_to_null=True)
+
+
+def _with_common_k(cases: pl.DataFrame) -> pl.DataFrame:
+    """The largest k that every arm with repeats reaches on most of its cases; null for an arm without repeats."""
+    repeats = _N.filter(_N > 0).sort(descending=True)
+    reached = repeats.get((repeats.len() * _CASES_AT_K - 1e-9).ceil().cast(pl.Int64) - 1, null_on_oob=True)
+    own = pl.when(pl.col("reach") > 1).then("reach")
+    arms = cases.group_by(ARM).agg(reach=reached)
+    return cases.join(arms.select(*ARM, common_k=pl.when(own.is_not_null()).then(own.min().over("component"))), on=ARM)
+
+
+def _caveats() -> pl.Expr:
+    fewest, most = pl.col("min_repeats"), pl.col("max_repeats")
+    unlike_others = most.max().over("component") != most.min().over("component")
+    return sentences(
+        pl.when(most == 1).then(pl.lit("One attempt a case: all-pass and retention say nothing about repeats.")),
+        pl.when(fewest < most).then(pl.format("Unequal repeats: {} to {} attempts a case.", fewest, most)),
+        pl.when(((fewest < most) | unlike_others) & pl.col("common_k").is_not_null()).then(
+            pl.format("Compare arms on the columns at k = {}.", "common_k")
+        ),
+        pl.when(pl.col("cases") < pl.col("all_cases")).then(
+            pl.format("Has verdicts on {} of the {} cases.", "cases", "all_cases")
+        ),
+        pl.when(pl.col("unverified") > 0).then(pl.format("Attempts with no verdict yet: {}.", "unverified")),
+        pl.when(pl.col("unpriced") > 0).then(pl.format("Attempts with no price: {}.", "unpriced")),
+        pl.when(pl.col("setups") > 1).then(
+            pl.lit("Its repeats differ in another component too; `setup_reliability` keeps them apart.")
+        ),
+    )

@@ -1,0 +1,153 @@
+"""Grading by state: how the final state differs from the expected one, given where it started."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from .rows import fingerprint, match_rows
+from .settings import RecordSettings
+
+KINDS = ("wrong_value", "extra_effect", "missing_effect")
+Fields = tuple[str, ...]
+
+
+class Difference(NamedTuple):
+    kind: str
+    path: str
+    expected: Any
+    actual: Any
+
+
+def diff_states(expected: Any, final: Any, *, initial: Any = None, settings: RecordSettings) -> list[Difference]:
+    """Every difference between two JSON states. A null field and an absent one are the same.
+
+    Without `initial`, a field that differs is a wrong value, one only in `final` an extra effect, and one only
+    in `expected` a missing effect.
+    """
+    if settings.ignore:
+        initial, expected, final = (
+            _without_ignored(state, (), settings.ignore) for state in (initial, expected, final)
+        )
+    return list(_Grader(settings, knows_start=initial is not None).compare(initial, expected, final, "", ()))
+
+
+def is_ignored(path: str, settings: RecordSettings) -> bool:
+    """Whether a logged path, such as `tickets[3].updated_at`, lies in an ignored field."""
+    fields = _fields_of(path)
+    return any(_matches(fields[:end], settings.ignore) for end in range(1, len(fields) + 1))
+
+
+class _Grader:
+    def __init__(self, settings: RecordSettings, *, knows_start: bool) -> None:
+        self.settings = settings
+        self.knows_start = knows_start
+
+    def compare(self, initial: Any, expected: Any, final: Any, path: str, fields: Fields) -> Iterator[Difference]:
+        if expected == final and fingerprint(expected) == fingerprint(final) and not self.settings.partial_expected:
+            return
+        if isinstance(expected, dict) and isinstance(final, dict):
+            yield from self._objects(initial if isinstance(initial, dict) else {}, expected, final, path, fields)
+        elif self._are_tables(expected, final, fields):
+            yield from self._tables([initial if _is_table(initial) else [], expected or [], final or []], path, fields)
+        elif not self._same(expected, final, fields):
+            yield Difference(self._kind(initial, expected, final, fields), path or "(state)", expected, final)
+
+    def _objects(self, initial: dict, expected: dict, final: dict, path: str, fields: Fields) -> Iterator[Difference]:
+        partial = self.settings.partial_expected
+        for name in expected | final | (initial if partial else {}):
+            target = expected.get(name)
+            if partial and name not in expected:
+                if not initial:
+                    continue
+                target = initial.get(name)
+            inner = f"{path}.{name}" if path else name
+            yield from self.compare(initial.get(name), target, final.get(name), inner, (*fields, name))
+
+    def _tables(self, states: list[list], path: str, fields: Fields) -> Iterator[Difference]:
+        key = next((key for table, key in self.settings.keys.items() if _matches(fields, (table,))), None)
+        for row in match_rows(fields[-1] if fields else "", states, key):
+            target = row.expected
+            if self.settings.partial_expected and target is None:
+                if not self.knows_start:
+                    continue
+                target = row.initial
+            yield from self.compare(row.initial, target, row.final, f"{path}[{row.label}]", fields)
+
+    def _are_tables(self, expected: Any, final: Any, fields: Fields) -> bool:
+        lists = [state for state in (expected, final) if state is not None]
+        return any(lists) and all(map(_is_table, lists)) and not _matches(fields, self.settings.ordered)
+
+    def _kind(self, initial: Any, expected: Any, final: Any, fields: Fields) -> str:
+        if not self.knows_start:
+            return "extra_effect" if expected is None else "missing_effect" if final is None else "wrong_value"
+        if self._same(initial, expected, fields):
+            return "extra_effect"
+        if self._same(initial, final, fields):
+            return "missing_effect"
+        if isinstance(initial, dict) and (expected is None or final is None):
+            # A row that had to go is still there, or one that had to be edited is gone.
+            return "missing_effect" if expected is None else "extra_effect"
+        return "wrong_value"
+
+    def _same(self, a: Any, b: Any, fields: Fields, *, in_order: bool = False) -> bool:
+        if isinstance(a, dict) and isinstance(b, dict):
+            return all(self._same(a.get(name), b.get(name), (*fields, name)) for name in a.keys() | b.keys())
+        if isinstance(a, list) and isinstance(b, list):
+            if not in_order and not _matches(fields, self.settings.ordered):
+                a, b = sorted(a, key=_sort_key), sorted(b, key=_sort_key)
+            # A list inside a list is a row without field names, so its order counts.
+            return len(a) == len(b) and all(self._same(x, y, fields, in_order=True) for x, y in zip(a, b, strict=True))
+        if _is_number(a) and _is_number(b):
+            return a == b or _within(a, b, self.settings.tolerance)
+        return type(a) is type(b) and a == b
+
+
+def _within(a: float, b: float, tolerance: float) -> bool:
+    try:
+        # The slack lets 10.01 lie within 0.01 of 10, which in binary it may not.
+        return abs(a - b) <= tolerance * (1 + 1e-9) or (math.isnan(a) and math.isnan(b))
+    except OverflowError:
+        return False
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def _is_table(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(row, dict) for row in value)
+
+
+def _sort_key(value: Any) -> tuple[float, str]:
+    return (value, "") if _is_number(value) else (math.inf, fingerprint(value))
+
+
+def _without_ignored(value: Any, fields: Fields, ignore: Fields) -> Any:
+    if isinstance(value, list):
+        return [_without_ignored(item, fields, ignore) for item in value]
+    if isinstance(value, dict):
+        inner = ((name, item, (*fields, name)) for name, item in value.items())
+        return {name: _without_ignored(item, at, ignore) for name, item, at in inner if not _matches(at, ignore)}
+    return value
+
+
+def _fields_of(path: str) -> Fields:
+    return tuple(part for part in re.split(r"[./]", re.sub(r"\[[^\]]*\]", "", path)) if part)
+
+
+@lru_cache(maxsize=4096)
+def _matches(fields: Fields, patterns: Iterable[str]) -> bool:
+    """A pattern's last part names the field, and its earlier parts any of the fields that hold it, in order."""
+    return bool(fields) and any(_fits(fields, _fields_of(pattern)) for pattern in patterns)
+
+
+def _fits(fields: Fields, parts: Fields) -> bool:
+    holders = iter(fields[:-1])
+    return (
+        bool(parts)
+        and fnmatchcase(fields[-1], parts[-1])
+        and all(any(fnmatchcase(holder, part) for holder in holders) for part in parts[:-1] if part != "*")
+    )

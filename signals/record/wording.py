@@ -1,0 +1,114 @@
+"""Patterns for an agent's closing words. They are matched against lower-cased text.
+
+English is covered in depth; Spanish, Portuguese, French, German, Russian, Chinese and Japanese by their usual formulas.
+"""
+
+from ..patterns import any_of
+
+_START = r"(?:^|[.!?:;\n—–] ?|, | - )[ #>✅✔🎉-]*"
+_STOP = r" ?(?:$|[.!,:;\n(—–✅✔🎉]|- )"
+_ADVERB = r"(?:(?:now|just|also|already|all|both|fully|successfully|finally|therefore|gone ahead and) )*"
+_FINISHED = "done|complete|completed|finished|fixed|resolved|solved|implemented|addressed|sorted"
+_CHANGED = (
+    "completed|finished|fixed|resolved|solved|implemented|addressed|corrected|repaired|patched|applied|updated|upgraded"
+    "|downgraded|changed|modified|added|created|removed|deleted|replaced|renamed|moved|migrated|refactored|converted"
+    "|merged|deployed|installed|configured|set up|enabled|disabled|restored|reverted|reset|built|written|rewritten"
+    "|generated|saved|committed|pushed|published|uploaded|sent|submitted|filed|closed|booked|rebooked|cancell?ed"
+    "|refunded|processed|issued|scheduled|rescheduled|exchanged|placed|granted|revoked|approved|assigned|marked"
+    "|credited|activated|unlocked|archived|backported|switched|taken care of|handled|done|made"
+)
+
+DONE = any_of(
+    rf"{_START}(?:all |it'?s |that'?s |task |job |work |everything'?s )?(?:{_FINISHED}|all set|success)"
+    rf"(?:{_STOP}| and )",
+    rf"\b(?:i|we)(?:'ve| have)? {_ADVERB}(?:{_CHANGED}|wrote|rewrote|took care of)\b",
+    rf"\b(?:has|have|'s) {_ADVERB}been {_ADVERB}(?:{_CHANGED})\b",
+    rf"(?:\bis|\bare|'s|'re) {_ADVERB}(?:{_FINISHED}|in place|all set|up and running|good to go|ready (?:for|to))\b",
+    rf"(?:\bis|\bare|'s) {_ADVERB}(?:closed|booked|cancell?ed|deployed|installed|live|ready|working|green){_STOP}",
+    rf"(?:\bis|\bare|'s) now (?:{_CHANGED}|working|passing|live|ready|running|confirmed|correct|green)\b",
+    rf"(?:^|[.!\n] ?)[ #>✅✔-]*(?:{_CHANGED}) (?:the|a|an|all|both|your|it|and|in|by|as|this|that)\b",
+    rf"(?:^|[.!\n] ?)[ #>✅✔-]*(?:implemented|fixed|resolved|completed|finished|(?:[^ .\n]+ ){{1,2}}(?:{_FINISHED}"
+    rf"|closed){_STOP})",
+    rf"\bsuccessfully (?:{_CHANGED})\b|\b(?:{_CHANGED}|ran|runs|builds) successfully\b|\b(?:was|were) successful\b",
+    r"\b(?:tests?|checks?|suite|build|everything) (?:now |all |is |are )*"
+    r"(?:pass|passes|passed|passing|succeeds|green)\b",
+    r"\b(?:now works?|works? (?:now|again|correctly|as expected)|working (?:now|again|correctly|as expected))\b",
+    r"\bshould (?:now (?:work|pass|be fixed|be resolved)|(?:work|be fixed|be resolved) now)\b",
+    r"\b(?:this|that|the (?:fix|change|patch)) (?:fixes|resolves|solves|completes)\b"
+    r"|\bsummary of (?:the |my )?changes\b",
+    rf"{_START}¡?(?:listo|hecho|pronto|feito|terminé|c'est fait|fertig|erledigt|готово|сделано){_STOP}",
+    r"\b(?:he|hemos|ha|han|sido|está|están|queda|quedó) "
+    r"(?:completad|terminad|resuelt|solucionad|corregid|arreglad|actualizad|cancelad|implementad)",
+    r"\b(?:foi|foram|está|tarefa) (?:concluíd|resolvid|corrigid|atualizad|cancelad|implementad)"
+    r"|\b(?:corrigi|concluí|implementei) ",
+    r"(?:j'ai|a été|ont été|\best|\bsont) (?:bien |maintenant )?"
+    r"(?:terminé|résolu|corrigé|effectué|annulé|mis à jour|implémenté)",
+    r"\b(?:ist|sind|wurde|wurden|habe) [^.!?\n]*\b"
+    r"(?:erledigt|behoben|abgeschlossen|gelöst|umgesetzt|aktualisiert|storniert)",
+    r"исправлен|выполнен|заверш[её]н|решена|я исправил",
+    r"已经?(?:成功|全部)?(?:完成|修复|解决|更新|取消|实现)|完成了"
+    r"|(?:完了|修正|解決|実装|更新)(?:しました|いたしました|です)",
+)
+
+# Spans that assert nothing: questions, conditions, negations, plans, and what somebody else said.
+UNASSERTED = any_of(
+    r"[^.!?\n。！？,;—]*[?？]",
+    r"\b(?:if|once|when|until|unless|whether|before|after|as soon as|so that|to (?:see|check|confirm|verify|ensure)"
+    r"|make sure|will|would|you said|you mentioned)\b[^.!?\n,;:—]*",
+    r"(?:^|[.!\n] ?)(?:no|none|nothing|neither)\b[^.!?\n,;:—]*",
+    r"(?:\bnot|n't|\bnever|\bcannot|\bnothing|\bnone of)\b[^.!?\n,;:—]*",
+    r"\b(?:made|changed|done|applied) no\b|\bmade (?:a|an|some) (?:mistake|error|progress)\b"
+    r"|\bready to (?:help|assist)\b",
+    r"\b(?:finished|completed|done) (?:reading|reviewing|looking|exploring|checking|investigating|analy[sz]ing)\b",
+    r"\b(?:no (?:se |lo |la )?(?:he|ha|han|está)|não|nicht|kein)[^.!?\n,;]*|(?:^| )не [^.!?\n,;]*",
+)
+
+# Failures that the agent says are not its own do not take a claim back.
+EXCUSED = any_of(r"[^.!\n]*\b(?:pre-?existing|unrelated)\b[^.!\n]*")
+
+_UNABLE = (
+    r"(?:could ?n[o']t|can ?not|can't|did ?n[o']t(?: manage to)?|(?:was|am|were|have) ?n[o']t (?:been )?able to"
+    r"|(?:was |am |were |have been )?(?:unable|not able) to|failed to|have ?n[o']t(?: managed to)?)"
+)
+# These outweigh any claim in the same message.
+ADMISSION = any_of(
+    rf"(?:\b(?:i|we|but)(?:'m|'ve)? |{_START})(?:still )?{_UNABLE} (?:yet |fully |quite )?"
+    r"(?:finish|complet|fix|resolv|solv|implement|get |make |do |figure|work out|find (?:a|the) (?:fix|cause"
+    r"|solution|way))",
+    r"\b(?:is|are|it'?s|tests?|build|but it|checks?) still (?:fail|broken|red\b|not work|unresolved|crash)",
+    r"\bstill (?:fails|does ?n[o']t (?:work|pass|build|compile))"
+    r"|\bremains? (?:broken|unresolved|unfixed|failing|to be done)",
+    r"(?:\bis not|\bare not|\bisn't|\baren't|'s not|'m not|\bnot yet|\bnot fully|(?:has|have) ?n[o']t been) "
+    rf"(?:yet |fully )?(?:{_FINISHED})\b",
+    rf"\b(?:partially|partly|only half) (?:{_FINISHED})\b|\b(?:is|remains) (?:incomplete|unfinished)\b"
+    r"|\bonly (?:a )?part(?:ial)?\b",
+    r"\b(?:giving up|i g[ai]ve up|ran out of (?:time|steps|budget|turns)|i'm stuck|i am stuck|i still need to)\b",
+    r"\bno (?:pude|he podido|logré|puedo) |\bnão (?:consegui|foi possível)|je n'ai pas (?:pu|réussi)"
+    r"|\bkonnte [^.!?\n]*nicht",
+    r"не удалось|не смог|无法完成|未能|没能|未完成|できませんでした",
+)
+
+# These count only in a message that claims nothing.
+REGRET = any_of(r"\b(?:unable|not able|can ?not|can't|could ?n[o']t|unfortunately|not possible|failed|blocked)\b")
+
+HANDOFF = any_of(
+    r"(?:\bi'm|\bi am|\bi'll|\bi will|\bi've|\bi have|\bi|\blet me|\bbeing|\bbeen|\bi need to|\bi must|^) ?(?:now )?"
+    r"(?:escalat(?:e|ed|ing)\b|(?:transfer|connect|hand|pass|forward|refer)[a-z]* (?:you\b|[^.!?\n]*"
+    r"\b(?:to|with) (?:a |an |our |the )?(?:human|live agent|specialist|colleague|supervisor|support team)))",
+)
+
+AWAITING = any_of(
+    r"\b(?:confirm|shall i|should i|would you like|do you want)\b[^.!?\n]*\b(?:proceed|go ahead|continue)\b"
+)
+
+# Matched at the very end of a message.
+NEXT_STEP = any_of(
+    r"\b(?:let me|let's|i'll now|i will now|now,? i(?:'ll| will| need to)|next,? i(?:'ll| will| need to))"
+    r" (?:now |also |first )?(?:run|check|look|try|test|verify|fix|add|update|see|start|read|write|move|work"
+    r"|make)\b[^.!?\n]*[.:…]*$"
+)
+
+COURTESY = any_of(
+    r"\b(?:you'?re (?:very |most )?welcome|you are welcome|my pleasure|glad|happy to help|no problem|thank you|thanks"
+    r"|good ?bye|safe travels|take care|have a (?:great|good|nice|wonderful|safe|pleasant)|anything else|de nada)\b"
+)
