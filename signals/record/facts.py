@@ -141,7 +141,9 @@ def _results(events: pl.LazyFrame) -> pl.LazyFrame:
     """The last result of real work, and the agent's own checks."""
     outcome, in_shell = pl.col("shell_outcome"), _ROLE.is_in(["check", "shell"])
     calls = events.filter(_TYPE == "tool_call", _WORK).select("session", "call_role", call_index=_INDEX)
-    flagged = pl.any_horizontal(pl.col("is_error"), pl.col("exit_code") != 0).fill_null(False)
+    # The harness's own word counts first; without it, a reply that opens with an error is one.
+    logged = pl.when(pl.col("exit_code") != 0).then(True).otherwise(pl.col("is_error"))
+    flagged = logged.fill_null(pl.col("tool_reply").is_not_null())
     failed = outcome.is_in([name for name, blame in OUTCOMES.items() if blame != "clean"])
     results = events.filter(_TYPE == "tool_result").select(
         "session",

@@ -1,0 +1,102 @@
+"""A month of randomised live traffic, acted out from the world's chances."""
+
+import random
+from collections.abc import Iterator
+from dataclasses import asdict
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from . import wording, world
+from .script import Script
+from .world import ARMS, SHARES, Traffic
+
+_OUTAGE = 0.06
+_CUT_SHORT = 0.15
+
+
+def live_sessions(traffic: Traffic, rng: np.random.Generator) -> Iterator[Script]:
+    """Sessions in order of time. An audited one ends with a verdict that is dated some days later."""
+    launched = (traffic.second >= world.LAUNCH_DAY * world.DAY).astype(int)
+    drawn = {name: _draw(np.array(shares)[launched], rng) for name, shares in SHARES.items()}
+    chances = {name: values.tolist() for name, values in asdict(world.chances(traffic, drawn)).items()}
+    allocations = [_allocation(period) for period in (0, 1)]
+    dice = random.Random(int(rng.integers(2**32)))
+    for n, second in enumerate(traffic.second.tolist()):
+        script = Script(f"live-{n:06}", world.START + second, dice)
+        arms = {name: ARMS[name][places[n]].name for name, places in drawn.items()}
+        task_type = world.TASK_TYPES[traffic.task_type[n]]
+        script.add(
+            "session",
+            user_id=f"user-{traffic.user[n]:05}",
+            components=arms,
+            allocation=allocations[launched[n]],
+            context={"task_type": task_type, "plan": world.PLANS[traffic.plan[n]]},
+            tools=wording.TOOLS,
+            write_tools=["edit_file"],
+        )
+        chance = SimpleNamespace(**{name: values[n] for name, values in chances.items()})
+        _play(script, int(traffic.tasks[n]), task_type, arms["model"], chance)
+        yield script
+
+
+def _draw(shares: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return rng.multinomial(1, shares).argmax(axis=1)
+
+
+def _allocation(period: int) -> dict[str, dict[str, float]]:
+    return {
+        name: {arm.name: share for arm, share in zip(arms, SHARES[name][period], strict=True) if share}
+        for name, arms in ARMS.items()
+    }
+
+
+def _play(script: Script, tasks: int, task_type: str, model: str, chance: Any) -> None:
+    done = True
+    for task in range(tasks):
+        script.task_id = str(task + 1)
+        done = script.happens(chance.success)
+        script.add("user", text=script.phrase(wording.REQUESTS[task_type]))
+        _work(script, chance)
+        _converse(script, model, chance, done=done)
+        if script.happens(world.PRESS):
+            approves = script.happens(world.APPROVE_IF_DONE if done else world.APPROVE_IF_NOT)
+            script.add("feedback", value="approve" if approves else "disapprove")
+    script.task_id = None
+    script.add("end", reason="limit" if not done and script.happens(_CUT_SHORT) else "finished")
+    if script.happens(world.AUDIT):
+        script.add("verdict", after=script.rng.uniform(1, 3) * world.DAY, passed=done)
+
+
+def _work(script: Script, chance: Any) -> None:
+    if script.happens(chance.invention):
+        name = script.rng.choice(wording.INVENTED_TOOLS)
+        script.call(name, {}, f"Error: No such tool available: {name}", is_error=True)
+    script.call("edit_file", {"path": script.rng.choice(wording.FILES)}, "Saved.", is_error=False)
+    if not script.happens(chance.shell_use):
+        return
+    if not script.happens(chance.shell_error):
+        script.shell(wording.CLEAN_COMMANDS)
+        return
+    script.shell(wording.MISTAKES)
+    if script.happens(_OUTAGE):
+        script.shell(wording.OUTAGES)
+    for _ in range(2):
+        mended = script.happens(chance.shell_mend)
+        script.shell(wording.CLEAN_COMMANDS if mended else wording.MISTAKES)
+        if mended:
+            return
+
+
+def _converse(script: Script, model: str, chance: Any, *, done: bool) -> None:
+    report = wording.CLAIMS if done or script.happens(chance.bluffing) else wording.ADMISSIONS
+    script.reply(script.phrase(report), model, chance.reply_cost)
+    if script.happens(world.CORRECTION):
+        script.add("user", text=script.phrase(wording.CORRECTIONS))
+        script.reply(script.phrase(report), model, chance.reply_cost)
+        accepted = wording.PRAISE if script.happens(world.PRAISE_IF_STEERED) else wording.ACKNOWLEDGEMENTS
+        script.add("user", text=script.phrase(accepted if script.happens(chance.steered) else wording.COMPLAINTS))
+    elif script.happens(world.REMARK):
+        pleased = script.happens(world.PRAISE_IF_DONE if done else world.PRAISE_IF_NOT)
+        script.add("user", text=script.phrase(wording.PRAISE if pleased else wording.COMPLAINTS))

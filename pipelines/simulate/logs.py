@@ -1,0 +1,55 @@
+"""The demo's logs on disk."""
+
+import random
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from .helpdesk import SESSIONS_PER_CASE, helpdesk_sessions
+from .live import live_sessions
+from .script import Script
+from .truth import true_effects
+from .warehouse import warehouse_sessions
+from .world import ARMS, draw_traffic
+
+
+def write_logs(folder: Path, *, sessions: int, seed: int = 0) -> pl.DataFrame:
+    """Write this many sessions in all as native logs, and return the true effects in the live ones.
+
+    About one session in twenty belongs to the repeated benchmark or the long runs.
+    """
+    cases, runs = min(max(sessions // 600, 1), 40), min(max(sessions // 1000, 1), 20)
+    live = sessions - cases * SESSIONS_PER_CASE - runs * len(ARMS["model"])
+    if live < 1:
+        raise ValueError(f"{sessions} sessions leave none for the live traffic")
+    rng = np.random.default_rng(seed)
+    traffic = draw_traffic(live, rng)
+    folder.mkdir(parents=True, exist_ok=True)
+    audits = []
+    for day, scripts in groupby(live_sessions(traffic, rng), key=_day):
+        events = _events(scripts)
+        audits += [event for event in events if event["type"] == "verdict"]
+        _write(folder / f"live-{day}.jsonl", [event for event in events if event["type"] != "verdict"])
+    _write(folder / "audits.jsonl", audits)
+    _write(folder / "helpdesk.jsonl", _events(helpdesk_sessions(cases, random.Random(seed))))
+    _write(folder / "warehouse.jsonl", _events(warehouse_sessions(runs, random.Random(seed))))
+    return true_effects(traffic)
+
+
+def _day(script: Script) -> str:
+    return datetime.fromtimestamp(script.start, UTC).date().isoformat()
+
+
+def _events(scripts: Iterable[Script]) -> list[dict[str, Any]]:
+    return [event for script in scripts for event in script.events]
+
+
+def _write(path: Path, events: list[dict[str, Any]]) -> None:
+    if events:
+        path.write_bytes(msgspec.json.Encoder().encode_lines(events))
