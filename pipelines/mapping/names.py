@@ -1,0 +1,16 @@
+"""The names under which readers keep attributes, and under which the mapping looks for them."""
+
+import re
+
+PROMPT = "tautrace.prompt"  # a logged prompt's name and version
+TAGS = "tags"
+
+_WRAPPING = re.compile(
+    r"^(?:(?:ai\.telemetry|langfuse\.trace|langfuse\.observation|langfuse|langsmith)\.metadata\."
+    r"|traceloop\.association\.properties\.|metadata\.)+"
+)
+
+
+def plain_name(key: str) -> str:
+    """A metadata key without the prefix that a tracer wraps it in."""
+    return _WRAPPING.sub("", key)

@@ -1,0 +1,99 @@
+"""Settle what several files say of one traced session. See `conversation` for the ids.
+
+Besides its id, a traced event may carry: in `source`, how it is known; in `value`, its trace; and on an assistant
+event, in `call_id`, the spans that may report the same model call again.
+"""
+
+import polars as pl
+
+from ....signals.schema import TOKEN_COLUMNS
+
+FROM_SPAN = "span"  # a tool's own span
+FROM_PROMPT = "prompt"  # a result that the next request showed
+SUMMARY = "summary"  # an agent's span, standing in for its model calls
+
+_SESSION, _TYPE, _SOURCE = pl.col("session_id"), pl.col("type"), pl.col("source")
+_USAGE = (*TOKEN_COLUMNS, "cost_usd")
+
+
+def reconcile(events: pl.DataFrame) -> pl.DataFrame:
+    """Drop second reports of a turn, a tool run or a model call from whole, deduplicated sessions. Order is kept."""
+    is_traced = events["event_id"].str.starts_with("~").fill_null(False)
+    if not is_traced.any():
+        return events
+    ids = pl.col("event_id").str.split_exact("@", 1).struct.rename_fields(["place", "origin"])
+    traced = (
+        events.select("session_id", "type", "event_id", "file_id", "ts", "name", "call_id", "source", "value", *_USAGE)
+        .with_row_index("row")
+        .filter(is_traced)
+        .with_columns(ids.alias("id"))
+        .unnest("id")
+    )
+    repeats = _repeated_calls(traced)
+    heard = _without_echoes(traced, repeats["row"])
+    heard = _without_spare_results(_without_spare_calls(heard))
+    calls = heard.filter(_TYPE == "tool_call")
+    results = heard.filter(_TYPE == "tool_result", _SOURCE == FROM_SPAN)
+    # Such a result answers the oldest open call, now that the call it named has given way to the model's own.
+    unpaired = results.join(calls, on=["session_id", "call_id"], how="anti")["row"]
+    row = pl.int_range(pl.len(), dtype=pl.UInt32)
+    counted_below = repeats.filter("counted")["row"]
+    return events.with_columns(
+        *(pl.when(~row.is_in(counted_below.implode())).then(name).alias(name) for name in _USAGE),
+        call_id=pl.when(~row.is_in(unpaired.implode())).then("call_id"),
+    ).filter(~is_traced | row.is_in(heard["row"].implode()))
+
+
+def _repeated_calls(traced: pl.DataFrame) -> pl.DataFrame:
+    """Rows from an outer span whose inner model calls came in another file, and whether those have the tokens."""
+    calls = traced.filter(_TYPE == "assistant", pl.col("value").is_not_null(), _SOURCE.is_null()).with_columns(
+        counted=pl.any_horizontal(pl.col(_USAGE) > 0).fill_null(False)
+    )
+    wrappers = calls.select("session_id", "counted", origin=pl.col("call_id").str.split(" "))
+    wrappers = wrappers.explode("origin", empty_as_null=True)
+    summaries = traced.filter(_SOURCE == SUMMARY).join(calls, on=["session_id", "value"], suffix="_call")
+    summaries = summaries.filter(pl.col("file_id") != pl.col("file_id_call")).select("session_id", "counted", "origin")
+    outer = pl.concat([wrappers, summaries]).group_by("session_id", "origin").agg(pl.col("counted").any())
+    return traced.filter(_TYPE != "tool_result").join(outer, on=["session_id", "origin"]).select("row", "counted")
+
+
+def _without_echoes(traced: pl.DataFrame, repeats: pl.Series) -> pl.DataFrame:
+    is_repeat = pl.col("row").is_in(repeats.implode())
+    is_echo = pl.col("origin").is_null() | is_repeat
+    has_usage = pl.any_horizontal(pl.col(_USAGE) > 0).fill_null(False)
+    seen = traced.filter(~is_echo)
+    echoes = traced.filter(is_echo)
+    lone = echoes.join(seen, on=["session_id", "place"], how="anti")
+    lone = lone.sort(pl.col("origin").is_null(), "ts", "event_id").unique(["session_id", "place"], keep="first")
+    # An outer span may be the only one with the tokens. It keeps its row, and loses them later if it is not.
+    return pl.concat([seen, lone, echoes.filter(has_usage)]).unique("row")
+
+
+def _without_spare_calls(events: pl.DataFrame) -> pl.DataFrame:
+    """A tool's span adds a call only where the model's own output does not account for the run."""
+    is_call, from_span = _TYPE == "tool_call", _SOURCE.eq_missing(FROM_SPAN)
+    if not events.select((is_call & from_span).any()).item():
+        return events
+    by_tool = (_SESSION, pl.col("name"))
+    runs = ((_TYPE == "tool_result") & from_span).sum().over(by_tool)
+    asked = is_call & ~from_span
+    ranked = events.with_columns(
+        room=runs.cast(pl.Int64) - asked.sum().over(by_tool),
+        named=asked.any().over(_SESSION, "call_id"),
+    ).sort("named", "ts", "event_id")
+    spare = is_call & from_span
+    return ranked.filter(~spare | (spare.cum_sum().over(by_tool) <= pl.col("room"))).drop("room", "named")
+
+
+def _without_spare_results(events: pl.DataFrame) -> pl.DataFrame:
+    """Results shown in a request fill only the calls that no tool's span has answered."""
+    is_result, prompted = _TYPE == "tool_result", _SOURCE.eq_missing(FROM_PROMPT)
+    if not events.select(prompted.any()).item():
+        return events
+    reported = is_result & ~prompted
+    ranked = events.with_columns(
+        room=((_TYPE == "tool_call").sum().cast(pl.Int64) - reported.sum()).over(_SESSION),
+        same_id=reported.any().over(_SESSION, "call_id"),
+        same_tool=reported.any().over(_SESSION, "name"),
+    ).sort("same_id", "same_tool", "ts", "event_id")
+    return ranked.filter(~prompted | (prompted.cum_sum().over(_SESSION) <= pl.col("room")))
