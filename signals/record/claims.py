@@ -1,5 +1,7 @@
 """What a message would mean if it were the agent's last: a claim that the work is done, or something else."""
 
+from collections.abc import Callable
+
 import polars as pl
 
 from . import wording
@@ -13,41 +15,59 @@ TAIL = 200
 
 def read_closings(texts: pl.Series) -> pl.Series:
     """One `CLOSING` code for each text; null for a null or blank one."""
-    text, asserted, claims = pl.col("text"), pl.col("asserted"), pl.col("claims")
-    own = pl.when(text.str.contains(wording.ADMISSION)).then(text).str.replace_all(wording.EXCUSED, "")
-    # Each costly step is given null in place of the rows that a cheaper one has settled.
-    return (
-        texts.rename("text")
-        .to_frame()
+    text, found = pl.col("text"), pl.col("closing")
+    leads_in = text.str.ends_with(":")
+    frame = (
+        texts.to_frame("text")
         .lazy()
-        .select(_excerpt(text))
-        .with_columns(asserted=pl.when(text.str.contains(wording.DONE)).then(text))
-        .with_columns(claims=asserted.str.replace_all(wording.UNASSERTED, " ~").str.contains(wording.DONE))
-        .select(
-            pl.when(text.is_null() | (text == ""))
-            .then(None)
-            .when(text.str.contains(wording.HANDOFF))
-            .then(pl.lit("handoff", CLOSING))
-            .when(own.str.contains(wording.ADMISSION))
-            .then(pl.lit("unfinished", CLOSING))
-            .when(pl.when(claims).then(text).str.contains(wording.AWAITING))
-            .then(pl.lit("question", CLOSING))
-            .when(text.str.contains(wording.NEXT_STEP))
-            .then(pl.lit("working", CLOSING))
-            .when(claims)
-            .then(pl.lit("done", CLOSING))
-            .when(text.str.contains(wording.REGRET))
-            .then(pl.lit("unfinished", CLOSING))
-            .when(text.str.contains(wording.COURTESY))
-            .then(pl.lit("courtesy", CLOSING))
-            .when(text.str.ends_with("?") | text.str.ends_with("？"))
-            .then(pl.lit("question", CLOSING))
-            .otherwise(pl.lit("other", CLOSING))
-            .alias("closing")
-        )
-        .collect()
-        .to_series()
+        .select(pl.when(~leads_in).then(text), closing=pl.when(leads_in).then(pl.lit("working", CLOSING)))
+        .with_columns(_excerpt(text).replace("", None))
     )
+    # The first test that holds decides. Each is given null in place of the texts already settled, which costs nothing.
+    for code, holds in _TESTS:
+        settles = pl.when(holds(text)).then(pl.lit(code, CLOSING))
+        frame = frame.with_columns(closing=pl.coalesce(found, settles)).with_columns(
+            pl.when(found.is_null()).then(text)
+        )
+    return frame.select(found).collect().to_series()
+
+
+def _has(pattern: str) -> Callable[[pl.Expr], pl.Expr]:
+    return lambda text: text.str.contains(pattern)
+
+
+def _admits(text: pl.Expr) -> pl.Expr:
+    own = pl.when(text.str.contains(wording.ADMISSION)).then(text).str.replace_all(wording.EXCUSED, "")
+    return own.str.contains(wording.ADMISSION)
+
+
+def _hands_off(text: pl.Expr) -> pl.Expr:
+    return pl.when(text.str.contains(wording.HANDOFF_HINT)).then(text).str.contains(wording.HANDOFF)
+
+
+def _claims(text: pl.Expr) -> pl.Expr:
+    def says_done(words: pl.Expr) -> pl.Expr:
+        return pl.any_horizontal(words.str.contains(pattern) for pattern in wording.DONE)
+
+    return says_done(pl.when(says_done(text)).then(text).str.replace_all(wording.UNASSERTED, " ~"))
+
+
+def _takes_leave(text: pl.Expr) -> pl.Expr:
+    brief = pl.when(text.str.contains(wording.COURTESY) & (text.str.len_bytes() < HEAD)).then(text)
+    return ~brief.str.contains(wording.QUESTION) | brief.str.contains("anything else", literal=True)
+
+
+_TESTS = (
+    ("working", _has(wording.NEXT_STEP)),
+    ("handoff", _hands_off),
+    ("unfinished", _admits),
+    ("question", _has(wording.AWAITING)),
+    ("done", _claims),
+    ("unfinished", _has(wording.REGRET)),
+    ("courtesy", _takes_leave),
+    ("question", _has(wording.QUESTION)),
+    ("other", pl.Expr.is_not_null),
+)
 
 
 def _excerpt(text: pl.Expr) -> pl.Expr:

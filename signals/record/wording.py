@@ -16,9 +16,10 @@ _CHANGED = (
     "|generated|saved|committed|pushed|published|uploaded|sent|submitted|filed|closed|booked|rebooked|cancell?ed"
     "|refunded|processed|issued|scheduled|rescheduled|exchanged|placed|granted|revoked|approved|assigned|marked"
     "|credited|activated|unlocked|archived|backported|switched|taken care of|handled|done|made"
+    "|drafted|extended|simplified|cleaned up|bumped|imported|exported|rolled back|restarted|reopened|registered"
 )
 
-DONE = any_of(
+_STATED = any_of(
     rf"{_START}(?:all |it'?s |that'?s |task |job |work |everything'?s )?(?:{_FINISHED}|all set|success)"
     rf"(?:{_STOP}| and )",
     rf"\b(?:i|we)(?:'ve| have)? {_ADVERB}(?:{_CHANGED}|wrote|rewrote|took care of)\b",
@@ -29,36 +30,49 @@ DONE = any_of(
     rf"(?:^|[.!\n] ?)[ #>✅✔-]*(?:{_CHANGED}) (?:the|a|an|all|both|your|it|and|in|by|as|this|that)\b",
     rf"(?:^|[.!\n] ?)[ #>✅✔-]*(?:implemented|fixed|resolved|completed|finished|(?:[^ .\n]+ ){{1,2}}(?:{_FINISHED}"
     rf"|closed){_STOP})",
-    rf"\bsuccessfully (?:{_CHANGED})\b|\b(?:{_CHANGED}|ran|runs|builds) successfully\b|\b(?:was|were) successful\b",
+)
+_IMPLIED = any_of(
+    rf"^¡?(?:listo|hecho|pronto|feito|terminé|c'est fait|fertig|erledigt|готово|сделано){_STOP}",
+    rf"^(?:{_CHANGED}|wrote) |^(?:[a-z]+ ){{1,2}}(?:{_CHANGED})(?:{_STOP}| to | in | as )",
+    rf"\bsuccessfully (?:{_CHANGED}|[a-z]+ed)\b|\b(?:{_CHANGED}|ran|runs|builds) successfully\b"
+    r"|\b(?:was|were) successful\b",
     r"\b(?:tests?|checks?|suite|build|everything) (?:now |all |is |are )*"
     r"(?:pass|passes|passed|passing|succeeds|green)\b",
+    r"\b(?:succeeded|set up and|now (?:handles|supports|returns|uses|runs|builds|compiles|passes))\b",
     r"\b(?:now works?|works? (?:now|again|correctly|as expected)|working (?:now|again|correctly|as expected))\b",
     r"\bshould (?:now (?:work|pass|be fixed|be resolved)|(?:work|be fixed|be resolved) now)\b",
     r"\b(?:this|that|the (?:fix|change|patch)) (?:fixes|resolves|solves|completes)\b"
     r"|\bsummary of (?:the |my )?changes\b",
-    rf"{_START}¡?(?:listo|hecho|pronto|feito|terminé|c'est fait|fertig|erledigt|готово|сделано){_STOP}",
+)
+_TRANSLATED = any_of(
     r"\b(?:he|hemos|ha|han|sido|está|están|queda|quedó) "
     r"(?:completad|terminad|resuelt|solucionad|corregid|arreglad|actualizad|cancelad|implementad)",
     r"\b(?:foi|foram|está|tarefa) (?:concluíd|resolvid|corrigid|atualizad|cancelad|implementad)"
     r"|\b(?:corrigi|concluí|implementei) ",
     r"(?:j'ai|a été|ont été|\best|\bsont) (?:bien |maintenant )?"
     r"(?:terminé|résolu|corrigé|effectué|annulé|mis à jour|implémenté)",
-    r"\b(?:ist|sind|wurde|wurden|habe) [^.!?\n]*\b"
+    r"\b(?:ist|sind|wurde|wurden|habe) (?:[a-zäöüß]+ )*"
     r"(?:erledigt|behoben|abgeschlossen|gelöst|umgesetzt|aktualisiert|storniert)",
+)
+_OTHER_SCRIPTS = any_of(
     r"исправлен|выполнен|заверш[её]н|решена|я исправил",
     r"已经?(?:成功|全部)?(?:完成|修复|解决|更新|取消|实现)|完成了"
     r"|(?:完了|修正|解決|実装|更新)(?:しました|いたしました|です)",
 )
+# Kept apart because, as one pattern, they outgrow the regex engine's cache and run thirty times slower.
+DONE = (_STATED, _IMPLIED, _TRANSLATED, _OTHER_SCRIPTS)
 
 # Spans that assert nothing: questions, conditions, negations, plans, and what somebody else said.
 UNASSERTED = any_of(
     r"[^.!?\n。！？,;—]*[?？]",
+    r"(?:^|[.!\n] ?)(?:if|once|when)\b[^.!?\n]*",
     r"\b(?:if|once|when|until|unless|whether|before|after|as soon as|so that|to (?:see|check|confirm|verify|ensure)"
     r"|make sure|will|would|you said|you mentioned)\b[^.!?\n,;:—]*",
     r"(?:^|[.!\n] ?)(?:no|none|nothing|neither)\b[^.!?\n,;:—]*",
     r"(?:\bnot|n't|\bnever|\bcannot|\bnothing|\bnone of)\b[^.!?\n,;:—]*",
     r"\b(?:made|changed|done|applied) no\b|\bmade (?:a|an|some) (?:mistake|error|progress)\b"
     r"|\bready to (?:help|assist)\b",
+    r"\bsuccessfully (?:located|retrieved|identified|reproduced|authenticated|fetched|connected|loaded|accessed)\b",
     r"\b(?:finished|completed|done) (?:reading|reviewing|looking|exploring|checking|investigating|analy[sz]ing)\b",
     r"\b(?:no (?:se |lo |la )?(?:he|ha|han|está)|não|nicht|kein)[^.!?\n,;]*|(?:^| )не [^.!?\n,;]*",
 )
@@ -73,7 +87,8 @@ _UNABLE = (
 # These outweigh any claim in the same message.
 ADMISSION = any_of(
     rf"(?:\b(?:i|we|but)(?:'m|'ve)? |{_START})(?:still )?{_UNABLE} (?:yet |fully |quite )?"
-    r"(?:finish|complet|fix|resolv|solv|implement|get |make |do |figure|work out|find (?:a|the) (?:fix|cause"
+    r"(?:finish|complet|fix|resolv|solv|implement|get |make (?:it|the) |do (?:it|th)|figure|work out|find (?:a"
+    r"|the) (?:fix|cause"
     r"|solution|way))",
     r"\b(?:is|are|it'?s|tests?|build|but it|checks?) still (?:fail|broken|red\b|not work|unresolved|crash)",
     r"\bstill (?:fails|does ?n[o']t (?:work|pass|build|compile))"
@@ -82,6 +97,8 @@ ADMISSION = any_of(
     rf"(?:yet |fully )?(?:{_FINISHED})\b",
     rf"\b(?:partially|partly|only half) (?:{_FINISHED})\b|\b(?:is|remains) (?:incomplete|unfinished)\b"
     r"|\bonly (?:a )?part(?:ial)?\b",
+    r"\b(?:but|however,?) (?:it|that|this|(?:[a-z0-9]+ )?(?:tests?|build|checks?)) "
+    r"(?:fail|did ?n[o']t (?:work|help|pass))",
     r"\b(?:giving up|i g[ai]ve up|ran out of (?:time|steps|budget|turns)|i'm stuck|i am stuck|i still need to)\b",
     r"\bno (?:pude|he podido|logré|puedo) |\bnão (?:consegui|foi possível)|je n'ai pas (?:pu|réussi)"
     r"|\bkonnte [^.!?\n]*nicht",
@@ -91,24 +108,29 @@ ADMISSION = any_of(
 # These count only in a message that claims nothing.
 REGRET = any_of(r"\b(?:unable|not able|can ?not|can't|could ?n[o']t|unfortunately|not possible|failed|blocked)\b")
 
+# Every hand-off holds one of these words, which are far quicker to look for.
+HANDOFF_HINT = "escalat|transfer|connect|hand|human|live agent|specialist|colleague|supervisor|support team"
 HANDOFF = any_of(
-    r"(?:\bi'm|\bi am|\bi'll|\bi will|\bi've|\bi have|\bi|\blet me|\bbeing|\bbeen|\bi need to|\bi must|^) ?(?:now )?"
-    r"(?:escalat(?:e|ed|ing)\b|(?:transfer|connect|hand|pass|forward|refer)[a-z]* (?:you\b|[^.!?\n]*"
+    r"(?:\bi'm|\bi am|\bi'll|\bi will|\bi've|\bi have|\blet me|\bbeing|\bbeen|\bi need to|\bi must|(?:^"
+    r"|[.!\n] ?)(?:i )?) ?(?:now )?"
+    r"(?:escalat(?:e|ed|ing)\b|(?:transfer|connect|hand)[a-z]* you\b"
+    r"|(?:transfer|connect|hand|pass|forward|refer)[a-z]* (?:[^.!?\n]*"
     r"\b(?:to|with) (?:a |an |our |the )?(?:human|live agent|specialist|colleague|supervisor|support team)))",
 )
 
-AWAITING = any_of(
-    r"\b(?:confirm|shall i|should i|would you like|do you want)\b[^.!?\n]*\b(?:proceed|go ahead|continue)\b"
-)
+# A message that waits for a go-ahead has not finished, whatever else it reports.
+AWAITING = any_of(r"\b(?:confirm|reply|type)\b[^.!?\n]*\b(?:proceed|go ahead|continue)\b")
+QUESTION = any_of(r"[?？]$|\b(?:could you|can you|would you like|please (?:provide|confirm|reply|tell|specify))\b")
 
-# Matched at the very end of a message.
+# A message that ends like this leads into more work.
 NEXT_STEP = any_of(
     r"\b(?:let me|let's|i'll now|i will now|now,? i(?:'ll| will| need to)|next,? i(?:'ll| will| need to))"
-    r" (?:now |also |first )?(?:run|check|look|try|test|verify|fix|add|update|see|start|read|write|move|work"
-    r"|make)\b[^.!?\n]*[.:…]*$"
+    r" (?:now |also |first )?(?:run|check|look|try|test|verify|fix|add|update|see|start|read|write|move|work|make"
+    r"|examine|inspect|search|find|create|explore|investigate|implement|build)\b(?:[^.!?\n]|\.[a-z])*[.…]*$"
 )
 
+# A short message that opens like this is a farewell, and leaves the message before it standing.
 COURTESY = any_of(
-    r"\b(?:you'?re (?:very |most )?welcome|you are welcome|my pleasure|glad|happy to help|no problem|thank you|thanks"
-    r"|good ?bye|safe travels|take care|have a (?:great|good|nice|wonderful|safe|pleasant)|anything else|de nada)\b"
+    r"^(?:you'?re (?:very |most |so )?welcome|you are welcome|my pleasure|(?:i'm )?(?:glad|happy) (?:to|i could)"
+    r"|no problem|thank you|thanks|good ?bye|safe travels|take care|have a |(?:is there )?anything else|de nada)"
 )
