@@ -1,0 +1,173 @@
+"""ATIF trajectories, alone or in Harbor job folders with their verdicts."""
+
+import re
+from typing import Any
+
+from .atif_files import (
+    Document,
+    Parts,
+    gather,
+    has_trajectory,
+    is_read_elsewhere,
+    is_trajectory,
+    run_id,
+    step_parts,
+    trajectory_of_same_agent,
+)
+from .atif_steps import Steps, tokens_of
+from .base import Reader
+from .emit import Run, dig, is_true, known, last_event, mapping, number, read_each, short_values
+from .harbor import Trial, find_trial, is_trial
+from .model_names import model_arm, plain_model
+from .sink import Sink
+from .source import Source
+from .writes import write_tools
+
+
+def recognise(source: Source) -> bool:
+    for value in source.peek()[:5]:
+        if is_trajectory(value[0] if type(value) is list and value else value):
+            return True
+    return not source.is_json_lines and any(map(is_trial, source.peek()))
+
+
+def read(source: Source, sink: Sink) -> None:
+    for line, value in source.records(sink):
+        if type(value) is list:
+            read_each(sink, value, "trajectory", lambda document: _emit(sink, gather(source, document), None))
+        elif source.is_json_lines:
+            with sink.record(line):
+                _emit(sink, gather(source, value), None)
+        elif is_trajectory(value):
+            if not is_read_elsewhere(source):
+                _emit(sink, gather(source, value), find_trial(source))
+        elif not has_trajectory(source):
+            parts = step_parts(source, Trial(value))
+            _emit(sink, parts, Trial(value), None if parts.main else trajectory_of_same_agent(source))
+
+
+def _emit(sink: Sink, parts: Parts, trial: Trial | None, stand_in: Document | None = None) -> None:
+    first = parts.main[0] if parts.main else None
+    run = Run(sink, run_id(first, trial))
+    steps = _own_steps(parts.main)
+    model = _header(run, first or stand_in or {}, steps, trial)
+    header = last_event(sink)
+    excludes_cache = any(map(_excludes_cache, parts.main))
+    main = Steps(run, model, None, in_trial=trial is not None, excludes_cache=excludes_cache)
+    main.read(steps)
+    called = set(main.called)
+    for name, document in parts.subagents.items():
+        its_model = dig(document, "agent", "model_name") or model
+        subagent = Steps(run, its_model, name, in_trial=True, excludes_cache=excludes_cache)
+        subagent.read(_own_steps([document]))
+        called |= subagent.called
+    header["write_tools"] = write_tools(called) if steps else None
+    if parts.subagents:  # they may have tools of their own
+        header["tools"] = None
+    totals = known(**(trial.tokens if trial else {})) | _totals(parts, excludes_cache)
+    sink.usage(run.id, model=plain_model(model), seq=run.seq(), priority=int(trial is not None), **totals)
+    run.close((trial and trial.ending) or ("finished" if main.stopped_itself else _limit(steps, trial)))
+    if trial:
+        trial.emit_verdict(run)
+
+
+def _own_steps(documents: list[Document]) -> list[Any]:
+    """Without the steps that a continuation or a resumed run copies from the document before it."""
+    steps: list[Any] = []
+    for document in documents:
+        earlier = {_mark(step) for step in steps if dig(step, "timestamp")}
+        steps += [
+            step
+            for step in document["steps"]
+            if not is_true(dig(step, "is_copied_context")) and not (earlier and _mark(step) in earlier)
+        ]
+    return steps
+
+
+def _mark(step: Any) -> str:
+    return str([dig(step, key) for key in ("timestamp", "source", "message")])
+
+
+def _header(run: Run, document: Document, steps: list[Any], trial: Trial | None) -> Any:
+    """Emit the header, and give back the model."""
+    agent = mapping(document.get("agent"))
+    replies = (
+        s for s in document.get("steps", ()) if dig(s, "source") == "agent" and not dig(s, "extra", "is_sidechain")
+    )
+    reply = next(replies, {})
+    names = (agent.get("model_name"), reply.get("model_name"), trial and trial.model)
+    model = next((name for name in names if plain_model(name)), None)
+    effort = (
+        reply.get("reasoning_effort")
+        or dig(agent, "extra", "reasoning_effort")
+        or dig(document, "final_metrics", "extra", "reasoning_effort")
+        or (trial and trial.effort)
+    )
+    harness = agent.get("name") or (trial and trial.harness)
+    tools = [dig(tool, "function", "name") or dig(tool, "name") for tool in agent.get("tool_definitions") or ()]
+    run.sink.session(
+        run.id,
+        seq=run.seq(),
+        priority=int(trial is not None),
+        ts=trial.result.get("started_at") if trial and not (steps and dig(steps[0], "timestamp")) else None,
+        components=known(model=model_arm(model, effort), harness=None if _is_nickname(harness, model) else harness),
+        tools=tools if tools and all(tools) else None,
+        case_id=trial and trial.case_id,
+        trial=trial and trial.result.get("trial_name"),
+        context=trial and trial.context,
+        attributes={
+            **short_values(document.get("extra"), "extra."),
+            **short_values(agent, "agent."),
+            **short_values(agent.get("extra"), "agent.extra."),
+            **known(session_id=document.get("session_id") if steps else None),
+            **(trial.attributes if trial else {}),
+        },
+    )
+    return model
+
+
+def _is_nickname(harness: Any, model: Any) -> bool:
+    """Some jobs name the agent after its model; as a harness it would only repeat the model."""
+    words, model_words = (set(re.findall(r"[a-z]+|\d+", str(name).lower())) for name in (harness, model))
+    return type(harness) is not str or (harness != "codex" and words <= model_words)
+
+
+def _excludes_cache(document: Document) -> bool:
+    """The format says that prompt tokens include cached ones. A converter that ignores this gives itself away."""
+    totals = mapping(document.get("final_metrics"))
+    pairs = [(totals.get("total_cached_tokens"), totals.get("total_prompt_tokens"))]
+    pairs += [(used.get("cached_tokens"), used.get("prompt_tokens")) for used in _step_metrics(document)]
+    return any(
+        cached and prompt is not None and (number(cached) or 0) > (number(prompt) or 0) for cached, prompt in pairs
+    )
+
+
+def _step_metrics(document: Document) -> list[dict[str, Any]]:
+    return [used for step in document["steps"] if type(step) is dict and type(used := step.get("metrics")) is dict]
+
+
+def _totals(parts: Parts, excludes_cache: bool) -> dict[str, Any]:
+    """The last document's totals, plus those of the other documents unless it already covers them."""
+    documents = [*parts.main[::-1], *parts.subagents.values()]
+    totals = [
+        known(**tokens_of(mapping(document.get("final_metrics")), "total_", excludes_cache=excludes_cache))
+        for document in documents
+    ]
+    if len(totals) < 2:
+        return totals[0] if totals else {}
+    outputs = [number(total.get("output_tokens")) or 0 for total in totals]
+    own = [step for step in _own_steps(parts.main) if any(step is other for other in documents[0]["steps"])]
+    own_output = sum(number(dig(step, "metrics", "completion_tokens")) or 0 for step in own)
+    if outputs[0] > own_output and outputs[0] >= max(outputs[1:]):
+        return totals[0]
+    shared = [key for key in totals[0] if all(key in total for total in totals)]
+    return {key: sum(number(total[key]) or 0 for total in totals) for key in shared}
+
+
+def _limit(steps: list[Any], trial: Trial | None) -> str | None:
+    settings = mapping(trial and dig(trial.result, "config", "agent", "kwargs"))
+    limit = number(settings.get("max_turns") or settings.get("max_iterations") or settings.get("max_episodes"))
+    return "limit" if limit and sum(dig(step, "source") == "agent" for step in steps) >= limit else None
+
+
+READER = Reader("atif", recognise, read, document=True)

@@ -1,0 +1,255 @@
+"""Codex CLI rollouts: enveloped lines, and the bare items of the first versions."""
+
+from collections import Counter
+from datetime import datetime
+from typing import Any
+
+from .atif_files import join_harbor_trial
+from .base import SHAPE_ERRORS, Reader, describe
+from .emit import dig, digest, known, last_event, mapping, number, split_tokens, text_of
+from .harness_text import split_user_text
+from .model_names import model_arm, plain_model
+from .shell import SHELL_TOOLS, RunningCommands, exit_code_in, parse_arguments, shell_arguments
+from .sink import Place, Sink
+from .source import Source
+from .writes import write_tools
+
+_ENVELOPES = ("session_meta", "response_item", "event_msg", "turn_context")
+_CALLS = ("function_call", "custom_tool_call", "local_shell_call")
+_COUNTS = ("input_tokens", "cached_input_tokens", "cache_write_input_tokens", "output_tokens")
+_FAILURES = (
+    "Script failed",
+    "apply_patch verification failed",
+    "patch rejected",
+    "unsupported call",
+    "unsupported custom tool call",
+    "failed to parse function arguments",
+    "failed in sandbox",
+    "exec_command failed",
+    "execution error",
+)
+_REPLAY_SECONDS = 1.0
+
+Item = dict[str, Any]
+
+
+def _is_old_header(line: Any) -> bool:
+    return type(line) is dict and "type" not in line and {"id", "timestamp", "instructions"} <= line.keys()
+
+
+def recognise(source: Source) -> bool:
+    lines = source.peek()
+    return any(dig(line, "type") in _ENVELOPES and "payload" in line for line in lines) or (
+        source.is_json_lines and _is_old_header(lines[0])
+    )
+
+
+def read(source: Source, sink: Sink) -> None:
+    lines = list(source.records(sink))
+    if not lines:
+        return
+    metas = (line if _is_old_header(line) else dig(line, "payload") for _, line in lines if _opens_thread(line))
+    # A rollout that lost its first line is still one session.
+    meta = next((meta for meta in metas if dig(meta, "id")), None) or {"id": f"codex-{digest(lines[0][1])}"}
+    has_user_events = any(dig(line, "payload", "type") == "user_message" for _, line in lines)
+    thread = _Thread(sink, meta, has_user_events=has_user_events)
+    for line_number, line in lines:
+        try:
+            thread.read(line)
+        except SHAPE_ERRORS as error:
+            sink.reject(line_number, describe(error))
+    thread.close()
+    join_harbor_trial(source, sink, thread.session_id)
+
+
+def _opens_thread(line: Any) -> bool:
+    return dig(line, "type") == "session_meta" or _is_old_header(line)
+
+
+class _Thread:
+    """One rollout. A fork starts by replaying its parent's lines, which get the ids that they have in the parent."""
+
+    def __init__(self, sink: Sink, meta: Item, *, has_user_events: bool) -> None:
+        self._sink, self._own_id, self._has_user_events = sink, str(meta["id"]), has_user_events
+        origin = dig(meta, "source", "subagent")
+        parent = dig(origin, "thread_spawn", "parent_thread_id") or meta.get("parent_thread_id")
+        parent = (parent or meta.get("forked_from_id") or meta.get("session_id")) if origin else None
+        self.session_id = str(parent or self._own_id)
+        self._is_subagent = origin is not None
+        self._subagent = self._own_id if self.session_id != self._own_id else None
+        self._started = self._ts = meta.get("timestamp")
+        self._replaying = self._in_review = False
+        self._model = self._ending = self._total = self._turn = None
+        self._occurrences: Counter[str] = Counter()
+        self._calls: dict[Any, Item] = {}
+        self._results: dict[Any, Item] = {}
+        self._exit_codes: dict[Any, Any] = {}
+        self._running = RunningCommands()
+        attributes = {key: meta.get(key) for key in ("cli_version", "originator", "cwd")}
+        sink.session(
+            self.session_id,
+            event_id=f"session:{self._own_id}",
+            ts=self._ts,
+            components={"harness": "codex"},
+            attributes=known(**attributes, branch=dig(meta, "git", "branch")),
+        )
+        self._header = last_event(sink)
+        if self._subagent:
+            sink.alias(self._own_id, self.session_id)  # for the threads that this one spawned
+        else:
+            for key in filter(None, (self._own_id, meta.get("forked_from_id"))):
+                sink.family(self.session_id, key)
+
+    def read(self, line: Item) -> None:
+        envelope, item = line.get("type"), line.get("payload", line)
+        self._ts = line.get("timestamp") or self._ts
+        if envelope == "event_msg":
+            self._event(item)
+        elif envelope == "turn_context":
+            self._turn_context(item)
+        elif envelope == "compacted":
+            self._system(item.get("message"), "compaction")
+        elif envelope == "session_meta":
+            if item["id"] != self._own_id:
+                self._replaying, self._started = True, self._ts
+        elif envelope == "response_item" or (envelope and item is line):
+            self._item(item)
+
+    def close(self) -> None:
+        for call_id, code in self._exit_codes.items():
+            if (result := self._results.get(call_id)) and result["exit_code"] is None and code != -1:
+                result["exit_code"] = code
+        tools = write_tools(call["name"] for call in self._calls.values())
+        self._sink.session(self.session_id, write_tools=tools, event_id=f"writes:{digest(self._own_id, tools)}")
+        if self._ending and not self._subagent:
+            self._sink.end(self.session_id, self._ending, ts=self._ts, event_id=f"end:{self._own_id}:{self._ts}")
+
+    def _place(self, kind: str, content: Any = None, own_id: Any = None) -> Place:
+        """An id from the call's id, or else from the content and the turn, since a replay has other timestamps."""
+        if not own_id or "REDACTED" in str(own_id):
+            own_id = digest(self._turn or self._total, content)
+        key = f"{kind}:{own_id}"
+        self._occurrences[key] += 1
+        return {
+            "event_id": f"{key}:{self._occurrences[key]}",
+            "ts": self._ts,
+            "priority": -1 if self._replaying else None,
+            "subagent": None if self._replaying else self._subagent,
+        }
+
+    def _begin_turn(self, turn_id: Any) -> None:
+        self._turn = turn_id or self._turn
+        if not self._replaying:
+            return
+        if type(turn_id) is str and turn_id[14:15] == self._own_id[14:15] == "7":  # such ids begin with their time
+            self._replaying = turn_id[:13] < self._own_id[:13]
+        else:
+            now, start = (datetime.fromisoformat(str(ts)) for ts in (self._ts, self._started))
+            self._replaying = (now - start).total_seconds() < _REPLAY_SECONDS
+
+    def _turn_context(self, item: Item) -> None:
+        self._begin_turn(item.get("turn_id"))
+        self._model = plain_model(item.get("model"))
+        # A subagent's arm is its parent's; a person's fork is judged by the model that it went on with.
+        speaks_for_session = self._replaying if self._subagent else not self._replaying
+        if self._model and speaks_for_session:
+            effort = item.get("effort") or dig(item, "collaboration_mode", "settings", "reasoning_effort")
+            self._header["components"].setdefault("model", model_arm(self._model, effort))
+
+    def _event(self, item: Item) -> None:
+        match item["type"]:
+            case "token_count":
+                self._usage(mapping(item.get("info")))
+            case "user_message":
+                self._begin_turn(self._turn)
+                self._prompt(item["message"])
+            case "task_started" | "turn_started":
+                self._begin_turn(item.get("turn_id"))
+            case "exec_command_end":
+                self._exit_codes[item["call_id"]] = item.get("exit_code")
+            case "entered_review_mode" | "exited_review_mode" as kind:
+                self._in_review = kind == "entered_review_mode"
+            case "turn_aborted":
+                self._system(item.get("reason"), "interrupt")
+                self._ending = "abandoned"
+            case "error":
+                self._ending = "error"
+            case _:
+                pass
+
+    def _item(self, item: Item) -> None:
+        kind = item["type"]
+        if kind in _CALLS:
+            self._call(item)
+        elif kind.endswith("_call_output"):
+            self._result(item)
+        elif kind == "message" and item["role"] == "assistant":
+            text = text_of(item["content"])
+            self._sink.assistant(self.session_id, text, model=self._model, **self._place("assistant", text))
+            self._ending = None if item.get("phase") == "commentary" else "finished"
+        elif kind == "message" and item["role"] == "user" and not self._has_user_events:
+            parts = [split_user_text(block.get("text") or "") for block in item["content"]]
+            if own := "\n".join(text for harness, text in parts if not harness and text):
+                self._prompt(own)
+
+    def _prompt(self, text: str) -> None:
+        kind, words = split_user_text(text)
+        if self._is_subagent or self._in_review or kind:
+            # Where the parent's own file is at hand, its copy of a replayed prompt wins and is a person's.
+            kind = kind or ("injected" if self._in_review or self._replaying else "subagent_prompt")
+            self._sink.system(self.session_id, words, name=kind, **self._place("prompt", words))
+        else:
+            self._sink.user(self.session_id, words, **self._place("prompt", words))
+        self._ending = None
+
+    def _system(self, text: Any, kind: str) -> None:
+        self._sink.system(self.session_id, text, name=kind, **self._place(kind, text))
+
+    def _call(self, item: Item) -> None:
+        call_id, malformed = item.get("call_id"), None
+        name = "local_shell" if item["type"] == "local_shell_call" else item["name"]
+        if item["type"] == "custom_tool_call":
+            arguments = {"input": item.get("input")}
+        else:
+            arguments, malformed = parse_arguments(item.get("arguments", item.get("action")))
+        self._sink.tool_call(
+            self.session_id,
+            name,
+            call_id=call_id,
+            arguments=shell_arguments(name, arguments),
+            malformed=malformed,
+            **self._place("call", arguments, call_id),
+        )
+        self._calls[call_id], self._ending = last_event(self._sink), None
+
+    def _result(self, item: Item) -> None:
+        call_id, logged = item.get("call_id"), item.get("output")
+        call = self._calls.get(call_id, {})
+        output, code = text_of(logged.get("content") if type(logged) is dict else logged) or "", None
+        if output.startswith('{"output":') and type(wrapped := parse_arguments(output)[0]) is dict:
+            output, code = text_of(wrapped["output"]) or "", dig(wrapped, "metadata", "exit_code")
+        elif call.get("name") != "exec" and call.get("name") in SHELL_TOOLS:
+            code = exit_code_in(output)
+        failed = output.startswith(_FAILURES) or None
+        place = self._place("result", output if not call_id or "REDACTED" in call_id else None, call_id)
+        self._sink.tool_result(self.session_id, output, call_id=call_id, is_error=failed, exit_code=code, **place)
+        self._results[call_id] = last_event(self._sink)
+        self._running.note(call.get("name"), call.get("arguments"), output, self._results[call_id])
+
+    def _usage(self, info: Item) -> None:
+        """Totals are cumulative and often repeated. They restart on resuming, and a fork inherits its parent's."""
+        logged = mapping(info.get("total_token_usage"))
+        total, before = [number(logged.get(key)) or 0 for key in _COUNTS], self._total
+        if not logged or total == before:
+            return
+        used = [now - then for now, then in zip(total, before, strict=True)] if before else total
+        if before is None or min(used) < 0:
+            last = info.get("last_token_usage")
+            used = [last.get(key) or 0 for key in _COUNTS] if last else total
+        self._total = total
+        tokens = split_tokens(*used)
+        tokens["model"] = self._model
+        self._sink.assistant(self.session_id, **tokens, **self._place("usage", total))
+
+
+READER = Reader("codex", recognise, read)

@@ -1,0 +1,35 @@
+"""One name for a model, whichever route or harness logged it."""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+# Only known routes and makers are dropped: `run-1/final` and `run-2/final` are different models.
+_PROVIDERS = re.compile(
+    r"^(?:(?:ai21|anthropic|azure|azure_ai|azureai|bedrock|cerebras|cohere|dashscope|databricks|deepinfra|deepseek"
+    r"|deepseek-ai|fireworks|fireworks_ai|gemini|github_copilot|google|grok|groq|hf|hosted_vllm|huggingface"
+    r"|litellm|litellm_proxy|lm-studio|lm_studio|meta-llama|minimax|mistral|mistralai|models|moonshot|moonshotai"
+    r"|ollama|ollama_chat|openai|openai-api|openhands|openrouter|perplexity|qwen|responses|sambanova|together"
+    r"|together_ai|vertex|vertex_ai|vllm|x-ai|xai|z-ai|zai|zai-org)/)+(?=.)",
+    re.IGNORECASE,
+)
+_NOT_MODELS = {"", "<synthetic>", "none/none", "unknown"}
+
+
+def plain_model(name: Any) -> str | None:
+    """`openai/gpt-5` is `gpt-5`. None for a placeholder."""
+    return _plain(name) if type(name) is str else None
+
+
+def model_arm(name: Any, effort: Any = None) -> str | None:
+    """A logged reasoning effort is part of the arm, as in `gpt-5 (high)`."""
+    model = plain_model(name)
+    if model is None or not isinstance(effort, str | int | float) or effort == "":
+        return model
+    return f"{model} ({str(effort).lower()})"
+
+
+@lru_cache(maxsize=1024)
+def _plain(name: str) -> str | None:
+    name = name.strip()
+    return None if name in _NOT_MODELS else _PROVIDERS.sub("", name)
