@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Iterable
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import groupby
 from pathlib import Path
@@ -19,11 +20,14 @@ from .warehouse import warehouse_sessions
 from .world import ARMS, draw_traffic
 
 
-def write_logs(folder: Path, *, sessions: int, seed: int = 0) -> pl.DataFrame:
-    """Write this many sessions in all as native logs, and return the true effects in the live ones.
+@dataclass(frozen=True)
+class Simulation:
+    files: list[Path]
+    truth: pl.DataFrame  # of the live traffic; see `true_effects`
 
-    About one session in twenty belongs to the repeated benchmark or the long runs.
-    """
+
+def write_logs(folder: Path, *, sessions: int, seed: int = 0) -> Simulation:
+    """Write this many sessions in all as native logs; about one in twenty is a benchmark attempt or a long run."""
     cases, runs = min(max(sessions // 600, 1), 40), min(max(sessions // 1000, 1), 20)
     live = sessions - cases * SESSIONS_PER_CASE - runs * len(ARMS["model"])
     if live < 1:
@@ -31,15 +35,23 @@ def write_logs(folder: Path, *, sessions: int, seed: int = 0) -> pl.DataFrame:
     rng = np.random.default_rng(seed)
     traffic = draw_traffic(live, rng)
     folder.mkdir(parents=True, exist_ok=True)
-    audits = []
+    for earlier in folder.glob("live-2026-06-??.jsonl"):
+        earlier.unlink()
+    files, audits = [], []
+
+    def write(name: str, events: list[dict[str, Any]]) -> None:
+        (folder / name).write_bytes(msgspec.json.Encoder().encode_lines(events))
+        if events:
+            files.append(folder / name)
+
     for day, scripts in groupby(live_sessions(traffic, rng), key=_day):
         events = _events(scripts)
         audits += [event for event in events if event["type"] == "verdict"]
-        _write(folder / f"live-{day}.jsonl", [event for event in events if event["type"] != "verdict"])
-    _write(folder / "audits.jsonl", audits)
-    _write(folder / "helpdesk.jsonl", _events(helpdesk_sessions(cases, random.Random(seed))))
-    _write(folder / "warehouse.jsonl", _events(warehouse_sessions(runs, random.Random(seed))))
-    return true_effects(traffic)
+        write(f"live-{day}.jsonl", [event for event in events if event["type"] != "verdict"])
+    write("audits.jsonl", audits)
+    write("helpdesk.jsonl", _events(helpdesk_sessions(cases, random.Random(seed))))
+    write("warehouse.jsonl", _events(warehouse_sessions(runs, random.Random(seed))))
+    return Simulation(files, true_effects(traffic))
 
 
 def _day(script: Script) -> str:
@@ -48,8 +60,3 @@ def _day(script: Script) -> str:
 
 def _events(scripts: Iterable[Script]) -> list[dict[str, Any]]:
     return [event for script in scripts for event in script.events]
-
-
-def _write(path: Path, events: list[dict[str, Any]]) -> None:
-    if events:
-        path.write_bytes(msgspec.json.Encoder().encode_lines(events))

@@ -67,12 +67,7 @@ def beside_truth(leaderboard: pl.DataFrame, effects: pl.DataFrame, truth: pl.Dat
     """
     arm, rate = ["component", "arm"], pl.col("rate")
     ranked = leaderboard.drop_nulls("net_improvement")
-    signals = (
-        pl.col("signals").cast(pl.List(pl.String)).list.join(",")
-        if ranked.schema["signals"] != pl.String
-        else pl.col("signals")
-    )
-    used = ranked.select(*arm, signal=signals.str.extract_all(r"\w+")).explode("signal")
+    used = ranked.select(*arm, signal=pl.col("signals").str.split(",")).explode("signal")
 
     def net(rates: pl.DataFrame, name: str) -> pl.DataFrame:
         centred = used.join(rates, on=[*arm, "signal"]).with_columns(rate - rate.mean().over("component", "signal"))

@@ -15,7 +15,8 @@ def costs(baseline, oracle):
 
 
 def test_a_worked_run():
-    # Episodes: a in 2-4, named at 4; b in 3-4, named at 3; a in 6, named only after it ended. b starts on the last step.
+    # Episodes: a in 2-4, named at 4; b in 3-4, named at 3; a in 6, named only after it ended.
+    # The second b starts on the last step.
     run = steps(
         truth=[[], ["a"], ["a", "b"], ["a", "b"], [], ["a"], [], ["b"]],
         diagnosed=[["a"], [], ["b"], ["a"], [], ["b"], ["a"], ["b"]],

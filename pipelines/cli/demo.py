@@ -1,0 +1,77 @@
+"""`tautrace demo`: simulated traffic with known effects, and how near the estimates come."""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from .options import StoreOption
+
+if TYPE_CHECKING:
+    import polars as pl
+
+DEMO_STORE = Path(".tautrace-demo")
+SIMULATED = "This data is simulated, and every model name in it is made up. It says nothing about any real model."
+
+
+def command(
+    store: StoreOption = DEMO_STORE,
+    sessions: Annotated[int, typer.Option(min=50, metavar="N", help="How many sessions to simulate.")] = 20_000,
+    seed: Annotated[int, typer.Option(min=0, metavar="N", help="Another seed draws another month.")] = 0,
+) -> None:
+    """Simulate a month of traffic with known effects, and show the estimates beside the truth."""
+    from ..simulate.demo import run_demo
+    from ..simulate.truth import beside_truth
+    from .board import print_board
+    from .terminal import out, plain, progress_reporter
+
+    with progress_reporter() as progress:
+        demo = run_demo(store, sessions=sessions, seed=seed, progress=progress)
+    tables = {name: demo.snapshot.table(name) for name in demo.snapshot.manifest.tables}
+    out.print(f"{SIMULATED}\n", style="bold")
+    print_board(tables)
+    _print_truth(beside_truth(tables["leaderboard"], tables["effects"], demo.truth))
+    where = shlex.quote(plain(store))
+    out.print(f"\n{SIMULATED}", style="bold")
+    out.print(f"Explore it:    tautrace app --store {where}", soft_wrap=True)
+    out.print(f"False claims:  tautrace export completion --store {where}", soft_wrap=True)
+    out.print("Your own logs: tautrace run LOGS")
+
+
+def _print_truth(arms: "pl.DataFrame") -> None:
+    from rich import box
+    from rich.table import Table
+
+    from ..simulate import world
+    from .terminal import out
+
+    if arms.is_empty():
+        out.print(
+            "\nToo few sessions to rank any arm, so there is nothing to set beside the truth. Try --sessions 2000."
+        )
+        return
+    table = Table("Component", "Arm", box=box.SIMPLE_HEAD, pad_edge=False)
+    for heading in ("Truth", "Estimate", "95% interval", "Holds it", "Plain average"):
+        table.add_column(heading, justify="right")
+    for row in arms.iter_rows(named=True):
+        table.add_row(
+            row["component"],
+            row["arm"],
+            _points(row["truth"]),
+            _points(row["net_improvement"]),
+            f"{_points(row['ci_low'])} to {_points(row['ci_high'])}",
+            "yes" if row["holds"] else "no",
+            _points(row["plain"]),
+        )
+    out.print("\nThe estimates beside the truth: Net Improvement, in points", style="bold")
+    out.print(table)
+    out.print(
+        f"{arms['holds'].sum()} of {arms.height} intervals hold the truth; about one in twenty should miss. "
+        f"{world.LATE_ENTRANT} joined on day {world.LAUNCH_DAY + 1}, when the traffic had grown harder, "
+        "so plain averages tend to sell it short."
+    )
+
+
+def _points(fraction: float | None) -> str:
+    return "?" if fraction is None else f"{round(100 * fraction, 1) + 0.0:+.1f}"
