@@ -1,10 +1,15 @@
 """What a message would mean if it were the agent's last: a claim that the work is done, or something else."""
 
 from collections.abc import Callable
+from functools import reduce
+from operator import or_
 
 import polars as pl
 
+from ..patterns import where
 from . import wording
+
+Test = Callable[[pl.Series], pl.Series]
 
 CLOSING = pl.Enum(["done", "unfinished", "handoff", "question", "working", "courtesy", "other"])
 
@@ -15,63 +20,57 @@ TAIL = 200
 
 def read_closings(texts: pl.Series) -> pl.Series:
     """One `CLOSING` code for each text; null for a null or blank one."""
-    text, found = pl.col("text"), pl.col("closing")
-    leads_in = text.str.ends_with(":")
-    frame = (
-        texts.to_frame("text")
-        .lazy()
-        .select(pl.when(~leads_in).then(text), closing=pl.when(leads_in).then(pl.lit("working", CLOSING)))
-        .with_columns(_excerpt(text).replace("", None))
-    )
-    # The first test that holds decides. Each is given null in place of the texts already settled, which costs nothing.
-    for code, holds in _TESTS:
-        settles = pl.when(holds(text)).then(pl.lit(code, CLOSING))
-        frame = frame.with_columns(closing=pl.coalesce(found, settles)).with_columns(
-            pl.when(found.is_null()).then(text)
-        )
-    return frame.select(found).collect().to_series()
+    leads_in = texts.str.ends_with(":")
+    found = pl.repeat(None, len(texts), dtype=CLOSING, eager=True).scatter(leads_in.arg_true(), "working")
+    return found.fill_null(where(~leads_in, texts, _read))
 
 
-def _has(pattern: str) -> Callable[[pl.Expr], pl.Expr]:
-    return lambda text: text.str.contains(pattern)
+def _read(texts: pl.Series) -> pl.Series:
+    """The first test that holds decides, and later ones never see that text."""
+    found = pl.repeat(None, len(texts), dtype=CLOSING, eager=True)
+    left = _excerpts(texts).to_frame("text").with_row_index("row").filter(pl.col("text") != "")
+    for code, test in _TESTS:
+        holds = test(left["text"]).fill_null(False)
+        found.scatter(left["row"].filter(holds), code)
+        left = left.filter(~holds)
+    return found.scatter(left["row"], "other")
 
 
-def _admits(text: pl.Expr) -> pl.Expr:
-    own = pl.when(text.str.contains(wording.ADMISSION)).then(text).str.replace_all(wording.EXCUSED, "")
-    return own.str.contains(wording.ADMISSION)
+def _excerpts(texts: pl.Series) -> pl.Series:
+    def ends(long: pl.Series) -> pl.Series:
+        return long.str.head(HEAD) + " ~\n~ " + long.str.tail(TAIL)
+
+    excerpts = where(texts.str.len_bytes() > HEAD + TAIL, texts, ends).fill_null(texts)
+    return excerpts.str.replace_many(["’", "*", "`"], ["'", "", ""]).str.to_lowercase().str.strip_chars()
 
 
-def _hands_off(text: pl.Expr) -> pl.Expr:
-    return pl.when(text.str.contains(wording.HANDOFF_HINT)).then(text).str.contains(wording.HANDOFF)
+def _has(*patterns: str) -> Test:
+    return lambda texts: reduce(or_, (texts.str.contains(pattern) for pattern in patterns))
 
 
-def _claims(text: pl.Expr) -> pl.Expr:
-    def says_done(words: pl.Expr) -> pl.Expr:
-        return pl.any_horizontal(words.str.contains(pattern) for pattern in wording.DONE)
-
-    return says_done(pl.when(says_done(text)).then(text).str.replace_all(wording.UNASSERTED, " ~"))
+def _outside(spans: str, test: Test) -> Test:
+    """`test`, which must still hold once `spans` are cut out."""
+    return lambda texts: where(test(texts), texts, lambda hits: test(hits.str.replace_all(spans, " ~")))
 
 
-def _takes_leave(text: pl.Expr) -> pl.Expr:
-    brief = pl.when(text.str.contains(wording.COURTESY) & (text.str.len_bytes() < HEAD)).then(text)
-    return ~brief.str.contains(wording.QUESTION) | brief.str.contains("anything else", literal=True)
+def _hands_off(texts: pl.Series) -> pl.Series:
+    return where(texts.str.contains(wording.HANDOFF_HINT), texts, _has(wording.HANDOFF))
 
 
-_TESTS = (
+def _takes_leave(texts: pl.Series) -> pl.Series:
+    def asks_nothing(brief: pl.Series) -> pl.Series:
+        return ~brief.str.contains(wording.QUESTION) | brief.str.contains("anything else", literal=True)
+
+    return where(texts.str.contains(wording.COURTESY) & (texts.str.len_bytes() < HEAD), texts, asks_nothing)
+
+
+_TESTS: tuple[tuple[str, Test], ...] = (
     ("working", _has(wording.NEXT_STEP)),
     ("handoff", _hands_off),
-    ("unfinished", _admits),
+    ("unfinished", _outside(wording.EXCUSED, _has(wording.ADMISSION))),
     ("question", _has(wording.AWAITING)),
-    ("done", _claims),
+    ("done", _outside(wording.UNASSERTED, _has(*wording.DONE))),
     ("unfinished", _has(wording.REGRET)),
     ("courtesy", _takes_leave),
     ("question", _has(wording.QUESTION)),
-    ("other", pl.Expr.is_not_null),
 )
-
-
-def _excerpt(text: pl.Expr) -> pl.Expr:
-    long = text.str.len_bytes() > HEAD + TAIL
-    ends = pl.when(long).then(text).str.head(HEAD) + " ~\n~ " + pl.when(long).then(text).str.tail(TAIL)
-    plain = pl.coalesce(ends, text).str.replace_many(["’", "*", "`"], ["'", "", ""])
-    return plain.str.to_lowercase().str.strip_chars().alias("text")
