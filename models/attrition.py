@@ -1,0 +1,85 @@
+"""Signals that some arms' sessions have more often than others'. Unhappy users may leave without pressing anything."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtrc
+
+from .arrays import Floats, sums
+from .core.stack import fit_outcomes
+from .design import Design
+from .fit import Estimate, Fit, t_quantile
+from .study import Study, amount
+
+# More good units a session is better only for these: a better agent needs fewer corrections and fewer tool calls.
+COUNTABLE = ("confirmed_success", "praise", "verified_success")
+ALPHA = 0.01
+
+
+@dataclass(frozen=True)
+class Gap:
+    """The two arms whose coverage of a signal differs most."""
+
+    signal: str
+    most: str
+    least: str
+    difference: float
+
+
+def coverage_gap(study: Study, design: Design, fit: Fit, signal: str) -> Gap | None:
+    """Whether coverage differs by arm, within blocks and corrected across arms."""
+
+    def test() -> Gap | None:
+        covered = sums(study.outcome(signal).rows, None, study.size)
+        if not _may_differ(design, covered):
+            return None
+        coverage = fit_outcomes(study, design, [amount(f"coverage of {signal}", covered, bounded=True)])
+        effects = _effects(coverage, coverage.outcomes[0], [arm for arm in fit.arms if arm not in fit.reasons])
+        critical = 1 - ALPHA / (2 * len(effects) or 1)
+        if not any(abs(effect.value) > effect.se * t_quantile(effect.df, critical) for effect in effects.values()):
+            return None
+        least, *_, most = sorted(effects, key=lambda arm: effects[arm].value)
+        return Gap(signal, most, least, effects[most].value - effects[least].value)
+
+    return study.once(("coverage gap", design, signal), test)
+
+
+def disputed_signals(study: Study, design: Design, fit: Fit) -> tuple[str, ...]:
+    """The signals on which an arm's effect changes sign when good units are counted per assigned session."""
+    found = []
+    for signal in COUNTABLE:
+        if signal not in fit.outcomes or not fit.ranked.any() or not coverage_gap(study, design, fit, signal):
+            continue
+        outcome = study.outcome(signal).capped(study.settings.max_units)
+        name = f"{signal} per session"
+        assigned = fit_outcomes(study, design, [amount(name, sums(outcome.rows, outcome.total, study.size))])
+        by_unit = _effects(fit, signal, [arm for arm in fit.arms if arm not in fit.reasons])
+        by_session = _effects(assigned, name, list(by_unit))
+        if any(_disagree(by_unit[arm], effect) for arm, effect in by_session.items()):
+            found.append(signal)
+    return tuple(found)
+
+
+def _may_differ(design: Design, covered: Floats) -> bool:
+    """A quick chi-square test that spares the regression where coverage is plainly alike."""
+    sessions = design.arms.counts(design.rows)
+    scored = sums(design.arms.codes, covered * design.rows, len(sessions) + 1)[:-1][sessions > 0]
+    sessions = sessions[sessions > 0]
+    share = scored.sum() / sessions.sum()
+    if len(sessions) < 2 or share in (0, 1):
+        return False
+    statistic = ((scored - share * sessions) ** 2 / (sessions * share * (1 - share))).sum()
+    return bool(chdtrc(len(sessions) - 1, statistic) < 0.05)
+
+
+def _effects(fit: Fit, outcome: str, arms: list[str]) -> dict[str, Estimate]:
+    place = fit.outcomes.index(outcome)
+    arms = [arm for arm in arms if np.isfinite(fit.level[fit.arms.index(arm), place])]
+    if len(arms) < 2:
+        return {}
+    return {arm: fit.contrast({other: (other == arm) - 1 / len(arms) for other in arms}, {outcome: 1}) for arm in arms}
+
+
+def _disagree(first: Estimate, second: Estimate) -> bool:
+    """Opposite signs, of which at least one is more than noise."""
+    return first.value * second.value < 0 and any(each.low > 0 or each.high < 0 for each in (first, second))

@@ -1,0 +1,88 @@
+"""The `costs` table."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from ..arrays import Floats, Ints
+from ..fit import t_quantile
+from ..study import COST, Study
+from .board import Board
+from .leaderboard import KEY, Row, rates
+from .plain import amount_interval
+from .ranks import frontier
+
+QUANTILES = {"cost_per_task_p25": 0.25, "cost_per_task_p50": 0.5, "cost_per_task_p95": 0.95}
+COSTS = pl.Schema(
+    KEY
+    | dict.fromkeys(("cost_per_session", "ci_low", "ci_high", *QUANTILES, "net_improvement"), pl.Float64)
+    | {"on_frontier": pl.Boolean, "p_frontier": pl.Float64, "unpriced_sessions": pl.Int64, "design": pl.String}
+    | {"plain_cost_per_session": pl.Float64}
+)
+
+
+def cost_rows(board: Board) -> Iterator[Row]:
+    found, mean, arms = board.effects, rates(board, COST), board.design.arms
+    ranked = np.array([arms.names.index(arm) for arm in found.arms], np.int64)
+    size, joint = len(ranked), found.joint.copy()
+    cost, low, high = mean.rate.copy(), mean.low.copy(), mean.high.copy()
+
+    # Costs scale where the regression adds, which can take a cheap arm below zero, and a free one is simply free.
+    estimated = (found.cost > 0) & (mean.rate[ranked] > 0)
+    reach = np.sqrt(np.maximum(np.diag(joint)[size:], 0)) * t_quantile(found.cost_df)
+    for column, values in zip((cost, low, high), (found.cost, *amount_interval(found.cost, reach)), strict=True):
+        column[ranked[estimated]] = values[estimated]
+    plain_places = size + np.flatnonzero(~estimated)
+    joint[plain_places] = joint[:, plain_places] = 0
+    joint[plain_places, plain_places] = np.nan_to_num((high - low)[ranked[~estimated]] / 3.92) ** 2
+
+    standing: dict[int, Row] = {code: {"net_improvement": net} for code, net in zip(ranked, found.net, strict=True)}
+    priced = np.flatnonzero(np.isfinite(high[ranked]))
+    if len(priced) >= 2:
+        both = np.concatenate([priced, size + priced])
+        df = min(float(np.median(found.net_df[priced])), 1e6)
+        on, chance = frontier(found.net[priced], cost[ranked[priced]], joint[np.ix_(both, both)], df)
+        for code, is_on, how_often in zip(ranked[priced], on.tolist(), chance, strict=True):
+            standing[code] |= {"on_frontier": is_on, "p_frontier": how_often}
+
+    per_task, unpriced = _task_quantiles(board), arms.counts(board.design.counted) - mean.scored
+    for code, arm in board.order:
+        yield (
+            board.row(arm)
+            | {"cost_per_session": cost[code], "ci_low": low[code], "ci_high": high[code]}
+            | {"plain_cost_per_session": mean.rate[code], "unpriced_sessions": int(unpriced[code])}
+            | dict(zip(QUANTILES, per_task[code], strict=True))
+            | standing.get(code, {})
+        )
+
+
+def _task_quantiles(board: Board) -> Floats:
+    """Arms by quantiles."""
+    study, arms = board.study, board.design.arms
+    quantiles = np.full((len(arms.names), len(QUANTILES)), np.nan)
+    if not study.has("task_costs"):
+        return quantiles
+    session, cost = study.once("task costs", lambda: _task_costs(study))
+    small = np.min_scalar_type(len(arms.names))  # NumPy sorts narrow integers by radix
+    arm = np.where(board.design.counted, arms.codes, len(arms.names)).astype(small)[session]
+    by_arm = np.split(cost[np.argsort(arm, kind="stable")], np.cumsum(np.bincount(arm, minlength=len(arms.names))))
+    for code, costs in enumerate(by_arm[: len(arms.names)]):
+        if len(costs):
+            costs.sort()
+            quantiles[code] = _interpolated(costs, np.array([*QUANTILES.values()]) * (len(costs) - 1))
+    return quantiles
+
+
+def _interpolated(ordered: Floats, places: Floats) -> Floats:
+    below, above = ordered[np.floor(places).astype(int)], ordered[np.ceil(places).astype(int)]
+    return below + (above - below) * (places % 1)
+
+
+def _task_costs(study: Study) -> tuple[Ints, Floats]:
+    """Every priced task's session and cost."""
+    lists = study.sessions["task_costs"]
+    lengths = lists.list.len().fill_null(0).to_numpy()
+    cost = lists.filter(lengths > 0).explode().cast(pl.Float64).to_numpy()
+    priced = np.isfinite(cost)
+    return np.repeat(np.arange(study.size), lengths)[priced], cost[priced]

@@ -1,0 +1,79 @@
+"""The `summary` table: each component's answer in plain words."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from ..fit import t_quantile
+from ..words import counted, listed
+from .board import Board
+from .leaderboard import Row, caveats
+
+SUMMARY = pl.Schema(dict.fromkeys(("component", "design", "headline"), pl.String))
+_PLURALS = {"model": "models", "prompt": "prompts", "harness": "harnesses", "agent": "agents"}
+
+
+def summary_rows(board: Board) -> Iterator[Row]:
+    sentences = [_answer(board), *_qualifications(board)] if board.effects.arms else [_no_answer(board)]
+    yield {"component": board.design.component, "design": board.design.kind, "headline": " ".join(sentences)}
+
+
+def _plural(board: Board) -> str:
+    return _PLURALS.get(board.design.component, f"arms of {board.design.component}")
+
+
+def _no_answer(board: Board) -> str:
+    component, names = board.design.component, board.design.arms.names
+    if len(names) == 1:
+        return f"Every {component} here is {names[0]}, so there is nothing to compare. Its rates are descriptive."
+    reasons = Counter(reason.split(" (")[0] for reason in board.fit.reasons.values())
+    reason = reasons.most_common(1)[0][0] if reasons else "too little data"
+    if reason.startswith("it"):
+        reason = reason.replace("its", "each one's", 1) if reason.startswith("its") else f"each{reason[2:]}"
+    elif reason.startswith("no other arm"):
+        reason = "too little data"
+    return f"The {_plural(board)} are not ranked: {reason}. Their rates are descriptive."
+
+
+def _answer(board: Board) -> str:
+    arms, beats = board.effects.arms, board.ranks.beats
+    first, second, *_ = order = np.argsort(-board.effects.net, kind="stable").tolist()
+    rivals = [arms[place] for place in order[1:] if not beats[first, place]]
+    lead = _lead(board, first, second)
+    if not beats.any():
+        if board.ranks.rank[second] == 1:
+            return f"These data do not separate the {_plural(board)}: {arms[first]} and {arms[second]} are level."
+        return f"These data do not separate the {_plural(board)}: {arms[first]} is {lead}, and any could be the best."
+    if board.fit.disputed:
+        return f"No {board.design.component} can be called the best, though {arms[first]} is {lead}."
+    if not rivals:
+        verdict = "does best in these logs" if board.design.kind == "observational" else "is the best"
+        return f"{arms[first]} {verdict} of {len(arms)} {_plural(board)}, {lead}."
+    behind = [arms[place] for place in order if beats[:, place].any()]
+    return (
+        f"{arms[first]} leads, but these data do not separate it from {listed(rivals)}. "
+        f"{listed(behind)} {'is' if len(behind) == 1 else 'are'} clearly not the best."
+    )
+
+
+def _lead(board: Board, first: int, second: int) -> str:
+    found = board.effects
+    covariance = found.net_covariance
+    se = np.sqrt(max(covariance[first, first] + covariance[second, second] - 2 * covariance[first, second], 0))
+    gap, reach = 100 * (found.net[first] - found.net[second]), 100 * se * t_quantile(found.pair_df[first, second])
+    unit = "%" if board.study.settings.scale == "relative" else " points"
+    digits = 1 if gap >= 0.1 else 2
+    interval = f"{gap - reach:.{digits}f} to {gap + reach:.{digits}f}"
+    return f"{gap:.{digits}f}{unit} ahead of {found.arms[second]} (95% interval {interval})"
+
+
+def _qualifications(board: Board) -> Iterator[str]:
+    for caveat in caveats(board):
+        if caveat.startswith("an association"):
+            yield f"The logs are observational: this is {caveat}."
+        else:
+            yield f"Note that {caveat}."
+    if unranked := len(board.reasons):
+        yield f"{counted(unranked, 'more arm')} could not be ranked."

@@ -1,0 +1,67 @@
+"""Checks that the arms of a benchmark sat the same test."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+from scipy.special import ndtri
+
+from ..boards.board import Board
+from ..standing import VERDICTS
+from ..words import counted, listed
+from .finding import Finding
+
+CONDITIONS = {"task_version": "task version", "simulated_user": "simulated user"}
+
+
+def same_conditions(board: Board) -> Iterator[Finding]:
+    """Within a case, or over the whole study where there are no cases."""
+    study, component = board.study, board.design.component
+    arm, paired = f"arm:{component}", board.design.kind == "paired"
+    case = pl.col("case_id") if paired else pl.lit("", pl.String)
+    for key, name in CONDITIONS.items():
+        if key not in study.context_keys or len(board.design.arms.names) < 2:
+            continue
+        runs = study.sessions.filter(board.design.counted).select(case=case, arm=arm, value=f"context:{key}")
+        runs = runs.drop_nulls().unique()
+        sets = runs.group_by("case", "arm").agg(pl.col("value").sort().str.join(", "))
+        differing = sets.filter(pl.col("value").n_unique().over("case") > 1).sort("case", "arm")
+        if differing.is_empty():
+            yield Finding(key, "ok", component, f"The {name} is the same for every arm.")
+            continue
+        first = differing.filter(pl.col("case") == pl.col("case").first())
+        example = listed(
+            f"{arm} had {value[:40]}"
+            for _, arm, value in first.unique("value", keep="first", maintain_order=True).rows()
+        )
+        where = f" in {counted(differing['case'].n_unique(), 'case')}" if paired else ""
+        message = (
+            f"The {name} differs between arms{where} (for example, {example}), so its effect is mixed into theirs. "
+            f"Run every arm with the same {name}."
+        )
+        yield Finding(key, "warn", component, message)
+
+
+def reruns(board: Board) -> Iterator[Finding]:
+    """Whether a case's first result predicts that it was attempted again."""
+    study, design = board.study, board.design
+    if design.kind != "paired" or VERDICTS not in study.signals:
+        return
+    order = [pl.col("ts")] * study.has("ts")
+    order += [pl.col("trial").cast(pl.Float64, strict=False), pl.col("trial")] * study.has("trial")
+    attempts = study.sessions.filter(design.counted, pl.col(f"units:{VERDICTS}") > 0, pl.col("case_id").is_not_null())
+    firsts = (
+        (attempts.sort(order, maintain_order=True) if order else attempts)
+        .group_by("case_id", arm=f"arm:{design.component}")
+        .agg(score=(pl.col(f"total:{VERDICTS}") / pl.col(f"units:{VERDICTS}")).first(), attempts=pl.len())
+    )
+    trend = firsts.group_by("arm").agg(z=pl.corr("score", "attempts") * (pl.len() - 1).sqrt())
+    critical = ndtri(1 - 0.01 / (2 * max(trend.height, 1)))
+    if arms := sorted(arm for arm, z in trend.rows() if z is not None and np.abs(z) > critical):
+        message = (
+            f"For {listed(arms)}, how often a case was attempted depends on its first result, which biases the rate. "
+            "Run every case the same number of times, or keep only first attempts."
+        )
+        yield Finding("reruns", "warn", design.component, message)
+    else:
+        yield Finding("reruns", "ok", design.component, "The number of attempts does not follow earlier results.")

@@ -1,0 +1,153 @@
+"""Checks on what a board compares: its design, its arms, and the sessions that were scored."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..arrays import ratio
+from ..attrition import coverage_gap
+from ..boards.board import Board
+from ..boards.leaderboard import rates, seen
+from ..study import COST
+from ..words import counted, listed, percent
+from .finding import Finding
+
+SWITCH_SHARE = 0.05
+FEW_CLUSTERS = 10
+
+
+def design(board: Board) -> Iterator[Finding]:
+    kind, component, left_out = board.design.kind, board.design.component, board.design.left_out
+    used = counted(int(board.design.rows.sum()), "session")
+    if len(board.design.arms.names) < 2:
+        return
+    if kind == "observational":
+        message = (
+            "The arms were not drawn at random and did not run the same cases, so a difference may come from who used "
+            "them and for what. To measure cause, draw the arm at random and log `allocation`."
+        )
+        yield Finding("design", "warn", component, message)
+    elif left_out:
+        lack = "have no usable propensity" if kind == "randomised" else "are not on cases that all ranked arms ran"
+        advice = "Log `allocation` for every session" if kind == "randomised" else "Run every arm on every case"
+        message = (
+            f"Ranked as {kind} on {used}. Designs are never pooled, so {left_out:,} that {lack} are left out. "
+            f"{advice}, or keep the others in a store of their own."
+        )
+        yield Finding("design", "warn", component, message)
+    else:
+        yield Finding("design", "ok", component, f"Ranked as {kind} on all {used}.")
+    if unnamed := int((~board.design.arms.known).sum()):
+        message = (
+            f"No {component} is recorded for {counted(unnamed, 'session')}, which this board leaves out. "
+            f"Log it in `components`, or name it with --set {component}=ARM."
+        )
+        yield Finding("missing_arm", "warn", component, message)
+
+
+def separable(board: Board) -> Iterator[Finding]:
+    component, fit = board.design.component, board.fit
+    if len(board.design.arms.names) < 2:
+        return
+    problems = []
+    if fit.tangled:
+        others = listed(fit.tangled)
+        outcome = (
+            f"The {others} is part of each {component}" if board.effects.arms else f"The {component} is not ranked"
+        )
+        problems.append(
+            f"The {component} and the {others} move together, so their effects cannot be told apart. {outcome}. "
+            f"To separate them, run one {component} with more than one {others}."
+        )
+    reasons = {arm: reason for arm, reason in board.reasons.items() if "told apart" not in reason}
+    if reasons:
+        named = "; ".join(f"{arm}: {reasons[arm]}" for arm in list(reasons)[:3])
+        more = f"; and {len(reasons) - 3} more" if len(reasons) > 3 else ""
+        problems.append(f"Not ranked: {named}{more}. Run the arms side by side, on the same days or cases, for longer.")
+    if apart := _never_concurrent(board):
+        problems.append(
+            f"No other arm ran on the same days as {listed(apart)}, so a change in the traffic would look like an "
+            "effect. Run the arms side by side."
+        )
+    yield from (Finding("separable", "warn", component, problem) for problem in problems)
+    if not problems:
+        yield Finding("separable", "ok", component, "Every arm can be compared with the others.")
+
+
+def _never_concurrent(board: Board) -> list[str]:
+    """Merged periods can put arms in one block that never ran at the same time."""
+    if board.design.kind == "paired":
+        return []
+    dates = {arm: span for arm, span in seen(board).items() if arm in board.effects.arms}
+    overlaps = {
+        arm: sum(start <= last and first <= end for start, end in dates.values())
+        for arm, (first, last) in dates.items()
+    }
+    return [arm for arm, count in overlaps.items() if count == 1 and len(dates) > 1]
+
+
+def few_clusters(board: Board) -> Iterator[Finding]:
+    fit = board.fit
+    used = [fit.outcomes.index(signal) for signal in board.effects.weights]
+    if used and (clusters := fit.all_clusters[used].min()) < FEW_CLUSTERS:
+        unit = "cases" if fit.design == "paired" else "users or sessions"
+        message = (
+            f"The ranking rests on the equivalent of {clusters:.0f} independent {unit}, so its intervals are rough. "
+            f"Collect more {unit}."
+        )
+        yield Finding("few_clusters", "warn", fit.component, message)
+
+
+def coverage(board: Board) -> Iterator[Finding]:
+    fit = board.fit
+    if not board.effects.arms:
+        return
+    signals = [signal for signal in fit.outcomes if signal != COST]
+    gaps = [gap for signal in signals if (gap := coverage_gap(board.study, board.design, fit, signal))]
+    for gap in gaps:
+        found = (
+            f"{gap.signal} is scored in {100 * gap.difference:.1f} points more of the sessions of {gap.most} than of "
+            f"{gap.least}, so their rates describe different sessions."
+        )
+        if gap.signal in fit.disputed:
+            advice = "Counted per assigned session, the effect changes sign. Name no winner until you know why."
+        else:
+            advice = "Read a few sessions without it: users may be leaving, or the arm may need it less often."
+        yield Finding("coverage", "warn", fit.component, f"{found} {advice}")
+    if not gaps:
+        yield Finding("coverage", "ok", fit.component, "Every signal is scored about as often for every arm.")
+
+
+def switches(board: Board) -> Iterator[Finding]:
+    study, design = board.study, board.design
+    if design.component != "model" or not study.has("switched"):
+        return
+    switched = design.arms.counts(design.counted & (study.numbers("switched") > 0))
+    share = ratio(switched, design.arms.counts(design.counted))
+    if often := [arm for arm in np.argsort(-share, kind="stable").tolist() if share[arm] > SWITCH_SHARE]:
+        found = listed(f"{percent(share[arm])} of those of {design.arms.names[arm]}" for arm in often)
+        message = (
+            f"The model changed in mid-session in {counted(switched.sum(), 'session')}: {found}. Each counts for the "
+            "model it was assigned, so that model's result includes its fallback. Find out why they switch."
+        )
+        yield Finding("switches", "warn", "model", message)
+    else:
+        message = f"The model changed in {counted(switched.sum(), 'session')}; a session counts for the one assigned."
+        yield Finding("switches", "ok", "model", message)
+
+
+def unpriced(board: Board) -> Iterator[Finding]:
+    """Given once, for the first component: prices belong to models."""
+    study, design = board.study, board.design
+    if design.component != study.components[0]:
+        return
+    missing = design.arms.counts(design.counted) - rates(board, COST).scored
+    if not missing.any():
+        yield Finding("unpriced", "ok", design.component, "Every session has a cost.")
+        return
+    arms = [design.arms.names[arm] for arm in np.argsort(-missing, kind="stable") if missing[arm]]
+    message = (
+        f"No cost is known for {counted(missing.sum(), 'session')} of {listed(arms)}; costs and the frontier "
+        "leave them out. Log `cost_usd` or token usage, or add the model's price under [prices]."
+    )
+    yield Finding("unpriced", "warn", design.component, message)

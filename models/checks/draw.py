@@ -1,0 +1,151 @@
+"""Checks that a random draw happened as the logs say: sample ratio, propensities and covariate balance."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..arrays import Floats, Ints, Mask, dense, examples, grid, ratio, squares, sums, through
+from ..boards.board import Board
+from ..core.covariates import features
+from ..core.sample import blocking, eligible_sets, live_arms
+from ..design import MOST_ARMS, clusters, largest
+from ..fit import t_quantile
+from ..study import BLOCK, SEPARATOR
+from ..words import counted, listed, percent
+from .finding import ALPHA, Finding
+
+
+def sample_ratio(board: Board) -> Iterator[Finding]:
+    """For each arm, the sum over the sessions it was eligible for of 1[drawn] / p - 1 should be near zero."""
+    study, design, component = board.study, board.design, board.design.component
+    if design.kind != "randomised":
+        return
+    p, logged = study.numbers(f"p:{component}"), study.labels(f"eligible:{component}").known
+    rows = design.rows & (p < 1)
+    if not rows.any():
+        advice = "log `allocation`, or give the odds under [analysis.allocation]"
+        yield Finding("sample_ratio", "ok", component, f"Not tested, as the odds are unknown. To test it, {advice}.")
+        return
+    arms = design.arms.keep(largest(design.arms.counts(rows), MOST_ARMS))
+    group, eligible = _eligibility(board, rows, [design.arms.names.index(name) for name in arms.names])
+    cluster = dense(clusters(study, design)[rows])[1]
+    shape = (int(cluster.max()) + 1, len(arms.names))
+    drawn = grid(cluster, arms.codes[rows], 1 / p[rows], shape)
+    due = through(cluster, group, np.ones(len(group)), eligible.astype(float), shape[0])
+    seen, expected = drawn.sum(axis=0), due.sum(axis=0)
+    # An arm that falls short shows too little variance of its own, so take what it would have had.
+    variance = squares(drawn - due) * np.maximum(ratio(expected, seen), 1)
+    z = ratio(seen - expected, np.sqrt(variance)) * (expected > 0)
+    critical = t_quantile(shape[0] - 1, 1 - ALPHA / (2 * shape[1]))
+    off = [arm for arm in np.argsort(z).tolist() if abs(z[arm]) > critical]
+    if not off:
+        yield Finding("sample_ratio", "ok", component, "Every arm has the sessions that its propensities promise.")
+        return
+    found = listed(f"{arms.names[arm]} has {percent(seen[arm] / expected[arm])}" for arm in off)
+    found = f"Of the sessions that the propensities promise, {found}."
+    if z.max() <= critical and not logged[rows].all():
+        advice = "Either sessions are missing, or an arm was not eligible for them all, which biases its effect."
+        yield Finding("sample_ratio", "warn", component, f"{found} {advice} Log `allocation` to settle it.")
+    else:
+        advice = "Look for sessions that crash before they are logged, or odds that are logged wrongly."
+        yield Finding("sample_ratio", "fail", component, f"{found} The effects may be biased. {advice}")
+
+
+def _eligibility(board: Board, rows: Mask, codes: list[int]) -> tuple[Ints, Mask]:
+    """Each session's group, and groups by arms: whether the arm could have been drawn."""
+    study, design = board.study, board.design
+    logged = study.labels(f"eligible:{design.component}")
+    names = [design.arms.names[code] for code in codes]
+    sets = np.array([np.isin(names, text.split(SEPARATOR)) for text in logged.names], bool).reshape(-1, len(names))
+    slot = study.labels(BLOCK).codes if study.has(BLOCK) else blocking(study, design).period
+    live = live_arms(design.arms, slot, design.rows & ~logged.known, ordered=not study.has(BLOCK))
+    return np.where(logged.known, logged.codes, len(sets) + slot)[rows], np.vstack([sets, live[:, codes]])
+
+
+def propensities(board: Board) -> Iterator[Finding]:
+    study, design, component = board.study, board.design, board.design.component
+    if not study.has(f"p:{component}"):
+        return
+    p, logged = study.numbers(f"p:{component}"), study.labels(f"eligible:{component}")
+    if impossible := int((design.arms.known & ((p <= 0) | (p > 1))).sum()):
+        message = (
+            f"A propensity must be above 0 and at most 1, and is not in {counted(impossible, 'session')}, "
+            "which cannot count as randomised. Log the chance of the arm that was drawn, as a fraction."
+        )
+        yield Finding("propensities", "fail", component, message)
+    if design.kind != "randomised":
+        return
+    rows = np.flatnonzero(design.rows & logged.known)
+    pair = dense(logged.codes[rows] * len(design.arms.names) + design.arms.codes[rows])[1]
+    barred = [
+        design.arms.names[design.arms.codes[row]] not in logged.names[logged.codes[row]].split(SEPARATOR)
+        for row in rows[examples(pair)]
+    ]
+    if outside := int(np.bincount(pair)[barred].sum()) if any(barred) else 0:
+        message = (
+            f"The arm is not in the session's own `allocation` in {counted(outside, 'session')}. "
+            "Log the arm that was drawn, under the same name, even when a fallback answers."
+        )
+        yield Finding("propensities", "fail", component, message)
+    weights = _weights(board, p)
+    if weights.status != "ok" or not (impossible or outside):
+        yield weights
+
+
+def _weights(board: Board, p: Floats) -> Finding:
+    study, design = board.study, board.design
+    choices = eligible_sets(study, design.component, blocking(study, design).period, design.rows)[1]
+    weight, arm = np.nan_to_num(1 / (p * choices)[design.rows], nan=1.0), design.arms.codes[design.rows]
+    effective = ratio(sums(arm, weight) ** 2, sums(arm, weight**2))
+    kept = ratio(effective, sums(arm, None), 1.0)
+    worst = int(kept.argmin())
+    sizes = (
+        f"The largest weight is {weight.max():,.{0 if weight.max() >= 100 else 1}f}, and the effective sample size is "
+        f"{weight.sum() ** 2 / (weight @ weight):,.1f} of {len(weight):,}."
+    )
+    if kept[worst] >= 0.1 and weight.max() <= max(0.05 * weight.sum(), 20):
+        return Finding("propensities", "ok", design.component, sizes)
+    worst = int(arm[weight.argmax()]) if weight.max() > 0.05 * weight.sum() else worst
+    message = (
+        f"Extreme weights: the smallest propensity is {np.nanmin(p[design.rows]):.2g}. {sizes} "
+        f"A few sessions decide the result of {design.arms.names[worst]}, and its interval may be too narrow. "
+        "Give every arm a chance of 1% or more."
+    )
+    return Finding("propensities", "warn", design.component, message)
+
+
+def balance(board: Board) -> Iterator[Finding]:
+    """After weighting, each arm's sessions should look like their blocks' in everything known before the draw."""
+    study, design, rows = board.study, board.design, board.design.rows
+    if design.kind != "randomised" or not study.context_keys or len(board.fit.arms) < 2:
+        return
+    blocks = blocking(study, design)
+    weight, block = blocks.weight[rows], dense(blocks.block[rows])[1]
+    (codes, arm), cluster = dense(design.arms.codes[rows]), dense(clusters(study, design)[rows])[1]
+    shape, block_weight = (int(cluster.max()) + 1, len(codes)), sums(block, weight)
+    shares = grid(block, arm, weight, (len(block_weight), len(codes))) / block_weight[:, None]
+    effective = ratio(sums(arm, weight) ** 2, sums(arm, weight**2))
+    tests: list[tuple[float, str, str]] = []
+    for key in study.context_keys:
+        for name, values in features(study, key, most_levels=8):
+            values = values[rows]
+            score = weight * (values - (sums(block, weight * values) / block_weight)[block])
+            parts = grid(cluster, arm, score, shape) - through(cluster, block, score, shares, shape[0])
+            variance = squares(parts)
+            z = np.abs(ratio(parts.sum(axis=0), np.sqrt(variance) * (variance > 1e-12)))
+            common = effective * min(np.mean(values > values.mean()), np.mean(values < values.mean())) >= 30
+            tests += [(z[place], name, design.arms.names[codes[place]]) for place in np.flatnonzero(common)]
+    if not tests:
+        return
+    critical = t_quantile(shape[0] - 1, 1 - ALPHA / (2 * len(tests)))
+    if off := sorted((test for test in tests if test[0] > critical), reverse=True):
+        message = (
+            f"After weighting, the arms differ in {listed(dict.fromkeys(name for _, name, _ in off))}, most of all "
+            f"{off[0][2]}. Either the draw depends on it and the propensities do not, or it was recorded after the "
+            "draw. Correct the logged odds, or take it out of `context`."
+        )
+        yield Finding("covariate_balance", "warn", design.component, message)
+    else:
+        yield Finding(
+            "covariate_balance", "ok", design.component, f"The arms are alike in {listed(study.context_keys)}."
+        )

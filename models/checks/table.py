@@ -1,0 +1,62 @@
+"""The `checks` table."""
+
+from collections.abc import Iterator
+
+from ..boards.board import Board, boards
+from ..boards.effects import MEAN
+from ..study import Study
+from ..words import counted, listed
+from . import benchmark, comparison, draw
+from .finding import Finding
+
+_BOARD_CHECKS = (
+    comparison.design,
+    draw.sample_ratio,
+    draw.propensities,
+    draw.balance,
+    comparison.separable,
+    comparison.few_clusters,
+    comparison.coverage,
+    comparison.switches,
+    benchmark.same_conditions,
+    benchmark.reruns,
+    comparison.unpriced,
+)
+_SEVERITY = ("fail", "warn", "ok")
+
+
+def findings(study: Study) -> list[Finding]:
+    """The gravest first."""
+    found = [finding for board in boards(study) for check in _BOARD_CHECKS for finding in check(board)]
+    found += [Finding("settings", "warn", None, message) for message in _unused_settings(study, boards(study))]
+    return sorted(found, key=lambda finding: _SEVERITY.index(finding.status))
+
+
+def _unused_settings(study: Study, boards: list[Board]) -> Iterator[str]:
+    """A misspelt name in the config would otherwise change nothing, without a word."""
+    settings = study.settings
+    if study.undated:
+        yield f"The date window leaves out {counted(study.undated, 'session')} with no time. Log `ts` for all."
+    if not study.size:
+        return
+    baselines = settings.baseline if isinstance(settings.baseline, dict) else {}
+    for key, names, known, noun in (
+        ("weights", settings.weights, {*study.signals, *settings.default_weights}, "signal"),
+        ("covariates", settings.covariates, study.context_keys, "context key"),
+        ("randomised", settings.randomised, study.components, "component"),
+        ("allocation", settings.allocation, study.components, "component"),
+        ("baseline", baselines, study.components, "component"),
+    ):
+        if unknown := [name for name in names if name not in known]:
+            choices = listed(sorted(known), 12) or "none"
+            yield f"`{key}` names {listed(unknown)}, but there is no such {noun}. These sessions have: {choices}."
+    for board in boards:
+        baseline = settings.baseline_of(board.design.component)
+        meant = board.design.component in baselines or baseline in board.design.arms.names
+        if meant and board.effects.arms and board.effects.reference == MEAN:
+            yield (
+                f"The baseline {baseline} is not a ranked {board.design.component}, so effects are measured "
+                f"from the mean of the arms. Choose from: {listed(board.effects.arms, 12)}."
+            )
+    if isinstance(settings.baseline, str) and not any(settings.baseline in each.design.arms.names for each in boards):
+        yield f"No arm is named {settings.baseline}, so effects are from the mean of the arms. Correct `baseline`."

@@ -1,0 +1,122 @@
+"""From a regression to each arm's level (the outcome if every session had that arm) and the clusters' influence."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Floats, Mask, ratio, squares, sums, through
+from ..settings import Settings
+from .jackknife import corrected_residuals
+from .regression import Regression
+from .support import Support, contested, support
+
+
+@dataclass(frozen=True)
+class Levels:
+    """One component on one outcome, by arm."""
+
+    level: Floats  # NaN where it cannot be estimated
+    influence: Floats  # clusters by arms; its cross product is the covariance
+    scored: Floats
+    clusters: Floats
+    effective_clusters: Floats
+    all_clusters: float  # the effective number over all arms
+    good: Floats
+    bad: Floats
+    own_variance: Floats  # the part that comes from the arm's own residuals
+    least_variance: Floats  # the floor under that part
+    enough: Mask
+    tangled: tuple[str, ...]  # the other components that move with this one
+
+
+def levels(fit: Regression, settings: Settings) -> list[Levels]:
+    """One for each component of the sample."""
+    sample, cells = fit.sample, len(fit.block)
+    clusters = int(sample.cluster.max()) + 1
+    arms = [columns - span.start for columns, span in zip(sample.cell_columns, sample.spans, strict=True)]
+    shapes = [(clusters, span.stop - span.start) for span in sample.spans]
+    keys = [fit.cluster * shape[1] + arm[fit.cell] for arm, shape in zip(arms, shapes, strict=True)]
+
+    def by_cluster(place: int, values: Floats) -> Floats:
+        return sums(keys[place], values, shapes[place][0] * shapes[place][1]).reshape(shapes[place])
+
+    scored = sums(fit.cell, fit.outcome.units > 0, cells)
+    weights = [by_cluster(place, fit.weight) for place in range(len(arms))]
+    supports, arm_share = [], np.zeros(clusters)
+    for place, weight in enumerate(weights):
+        meets = contested(fit, place)
+        shared = weight if meets[fit.cell_weight > 0].all() else by_cluster(place, fit.weight * meets[fit.cell])
+        supports.append(support(fit, place, shared, scored, settings))
+        if (large := shared.max(axis=0) > 0.001 * shared.sum(axis=0)).any():
+            arm_share = np.maximum(arm_share, (shared[:, large] / shared[:, large].sum(axis=0)).max(axis=1))
+
+    residual = corrected_residuals(fit, arm_share, jackknife=settings.variance == "jackknife")
+    residuals = [by_cluster(place, residual) for place in range(len(arms))]
+    block_part = through(fit.cluster, fit.block[fit.cell], residual, fit.shares, clusters)
+    moves = (np.hstack(residuals) - block_part) @ fit.identified.inverse
+    fitted = fit.weight * fit.fitted[fit.cell]
+    cluster_fitted = sums(fit.cluster, fitted, clusters)
+    counts = _counts(fit)
+
+    found = []
+    for place, (span, held) in enumerate(zip(sample.spans, supports, strict=True)):
+        # Only the sessions of comparable arms say what an arm's level is.
+        inside, weight, slopes = held.connected.astype(float), weights[place], fit.coefficients[span]
+        arm_weight = weight.sum(axis=0)
+        whole = bool(held.connected[arm_weight > 0].all())
+        explained = cluster_fitted if whole else by_cluster(place, fitted) @ inside
+        base_total, base_weight = explained - weight @ (slopes * inside), weight @ inside
+        total_weight = base_weight.sum() or 1.0
+        base = base_total.sum() / total_weight
+        common = residuals[place] @ inside + base_total - base * base_weight - moves[:, span] @ (arm_weight * inside)
+        good, bad, noise = (count[span] for count in counts)
+        own = ratio(squares(residuals[place]), arm_weight**2)
+        if sample.nested:  # a case's own mean takes up part of each residual
+            own *= held.connected.sum() / max(held.connected.sum() - 1, 1)
+        least = _least_variance(good, bad, ratio(held.effective_units, noise), held, own) * fit.outcome.bounded
+        found.append(
+            Levels(
+                level=np.where(held.measured, base + slopes, np.nan)[:-1],
+                influence=(moves[:, span.start : span.stop - 1] + (common / total_weight)[:, None])
+                * held.measured[:-1],
+                scored=held.scored[:-1],
+                clusters=held.clusters[:-1],
+                effective_clusters=held.effective_clusters[:-1],
+                all_clusters=float(ratio(total_weight**2, base_weight @ base_weight)),
+                good=good[:-1],
+                bad=bad[:-1],
+                own_variance=own[:-1],
+                least_variance=least[:-1],
+                enough=held.enough[:-1],
+                tangled=_tangled(fit, place, supports),
+            )
+        )
+    return found
+
+
+def _counts(fit: Regression) -> tuple[Floats, Floats, Floats]:
+    """By column: good units, bad units, and the sum over units of the squared weight."""
+    outcome = fit.outcome
+    good, units, noise = (
+        fit.by_column(sums(fit.cell, values, len(fit.block)))
+        for values in (outcome.total, outcome.units, fit.weight * fit.sample.weight[outcome.rows])
+    )
+    return good, units - good, noise
+
+
+def _least_variance(good: Floats, bad: Floats, effective_units: Floats, held: Support, own: Floats) -> Floats:
+    """With under 10 failures or successes, the binomial variance at the pooled, smoothed rate."""
+    pooled = (good.sum() + 1) / (good.sum() + bad.sum() + 2)
+    efficiency = ratio(effective_units, good + bad)
+    rare = np.minimum(good, bad) * np.where(efficiency > 0.25, held.usable, efficiency) < 10
+    # Arms that agree on every case have no residual; allow for one unit that could have gone the other way.
+    unanimous = np.where(own < 1e-18, ratio(1.0, held.effective_clusters**2), 0)
+    return np.maximum(rare * ratio(pooled * (1 - pooled), effective_units), unanimous) * held.measured
+
+
+def _tangled(fit: Regression, place: int, supports: list[Support]) -> tuple[str, ...]:
+    return tuple(
+        fit.sample.components[later if earlier == place else earlier]
+        for earlier, later, apart in fit.identified.tangles
+        if place in (earlier, later) and len(np.unique(apart[supports[earlier].measured])) > 1
+    )

@@ -1,0 +1,58 @@
+"""The estimator's two entrances: a whole component, or two sides of a comparison."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from .arrays import Labels, grid
+from .attrition import disputed_signals
+from .core.sample import blocking
+from .core.stack import fit_outcomes
+from .design import Design, resolve, resolve_arms
+from .fit import Fit
+from .results import AnalysisError
+from .settings import Settings
+from .standing import with_standing
+from .study import COST, Study
+
+SIDES = ("a", "b")
+
+
+def fit_component(study: Study, component: str) -> Fit:
+    return study.once(("fit", component), lambda: fit_design(study, resolve(study, component)))
+
+
+def fit_design(study: Study, design: Design) -> Fit:
+    """Every signal and the cost, with the ranked arms and the mix of Net Improvement."""
+    fit = fit_outcomes(study, design, [study.outcome(name) for name in (*study.signals, COST)])
+    fit = with_standing(fit, study.settings)
+    return replace(fit, disputed=disputed_signals(study, design, fit))
+
+
+def fit_pair(sessions: pl.DataFrame, settings: Settings, a: Mapping[str, str], b: Mapping[str, str]) -> Fit:
+    """Two arms or combinations, named "a" and "b", on the blocks that both have. With none, the fit has no arms."""
+    return fit_design(*pair_design(sessions, settings, a, b))
+
+
+def pair_design(
+    sessions: pl.DataFrame, settings: Settings, a: Mapping[str, str], b: Mapping[str, str]
+) -> tuple[Study, Design]:
+    differing = tuple(component for component in a if b.get(component, a[component]) != a[component])
+    if not differing:
+        raise AnalysisError(
+            "The two sides must name different arms of the same component, such as model=a and model=b."
+        )
+    parts = tuple(dict.fromkeys([*a, *b]))
+    if missing := [component for component in parts if f"arm:{component}" not in sessions.columns]:
+        raise AnalysisError(f"No session has a component named {missing[0]!r}.")
+    on_a, on_b = (pl.all_horizontal(pl.col(f"arm:{key}") == arm for key, arm in side.items()) for side in (a, b))
+    study = Study(sessions.filter(on_a | on_b), settings)
+    sides = Labels(SIDES, study.sessions.select(on_b.fill_null(False).cast(pl.Int64)).to_series().to_numpy())
+    # A component that one side leaves open is part of what is compared, so it must have been drawn too.
+    drawn_by = tuple(component for component in parts if a.get(component) != b.get(component))
+    design = resolve_arms(study, "+".join(parts), parts, sides, drawn_by)
+    block, rows = blocking(study, design).block, design.rows
+    shared = (grid(block[rows], sides.codes[rows], None, (int(block.max(initial=0)) + 1, 2)) > 0).all(axis=1)
+    return study, replace(design, rows=np.logical_and(rows, shared[block]))

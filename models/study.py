@@ -1,0 +1,162 @@
+"""The session table, windowed and turned into arrays once for every estimate that follows."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+import polars as pl
+
+from .arrays import Floats, Ints, Labels, Mask, dense, labels
+from .settings import Settings
+
+COST = "cost_usd"
+SEPARATOR = "\x1f"  # between the arms of an eligible set
+BLOCK = "block"  # an optional column of blocks that replace the periods
+POOLED_CLUSTERS = 20_000  # pooling clusters into this many moves a standard error by about 0.5%
+EXACT_CLUSTER_ARMS = 1_000_000  # clusters times arms, beyond which they are pooled
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A ratio of sums, given for the sessions (`rows`) that have any units."""
+
+    name: str
+    rows: Ints
+    total: Floats
+    units: Floats
+    bounded: bool  # a rate from 0 to 1, as opposed to an amount
+
+    def within(self, rows: Mask) -> "Outcome":
+        if rows.all():
+            return self
+        kept = rows[self.rows]
+        return Outcome(self.name, self.rows[kept], self.total[kept], self.units[kept], self.bounded)
+
+    def capped(self, most: int) -> "Outcome":
+        if self.units.max(initial=0) <= most:
+            return self
+        units = np.minimum(self.units, most)
+        return Outcome(self.name, self.rows, self.total * (units / self.units), units, self.bounded)
+
+
+class Study:
+    def __init__(self, sessions: pl.DataFrame, settings: Settings) -> None:
+        self.settings = settings
+        self.sessions = _declare(_ordered(in_window(sessions, settings)), settings)
+        self.size = self.sessions.height
+        windowed = settings.since is not None or settings.until is not None
+        self.undated = windowed * (sessions["ts"].null_count() if "ts" in sessions.columns else sessions.height)
+        self._kept: dict[Hashable, Any] = {}
+        self.components = sorted(self._filled("arm:"), key=lambda name: (name != "model", name))
+        self.signals = [name for name in self._filled("units:") if self.has(f"total:{name}")]
+        self.context_keys = sorted(self._filled("context:"))
+
+    def _filled(self, prefix: str) -> list[str]:
+        names = self.sessions.columns
+        return [name.removeprefix(prefix) for name in names if name.startswith(prefix) and self.has(name)]
+
+    def has(self, column: str) -> bool:
+        found = self.sessions.get_column(column, default=None)
+        return found is not None and found.null_count() < self.size
+
+    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Work that several tables need is done for the first of them."""
+        if key not in self._kept:
+            self._kept[key] = make()
+        return self._kept[key]
+
+    def labels(self, column: str) -> Labels:
+        if not self.has(column):
+            return Labels((), np.zeros(self.size, np.int64))
+        return self.once(("labels", column), lambda: labels(self.sessions[column]))
+
+    def numbers(self, column: str) -> Floats:
+        """A column with NaN for what is unknown."""
+        if not self.has(column):
+            return np.full(self.size, np.nan)
+        return self.once(("numbers", column), lambda: self.sessions[column].cast(pl.Float64).to_numpy())
+
+    def arms(self, component: str) -> Labels:
+        return self.labels(f"arm:{component}")
+
+    def outcome(self, name: str) -> Outcome:
+        """A signal, or the amount in the column of that name."""
+        return self.once(("outcome", name), lambda: self._outcome(name))
+
+    def _outcome(self, name: str) -> Outcome:
+        if name not in self.signals:
+            return amount(name, self.numbers(name))
+        total, units = self.numbers(f"total:{name}"), self.numbers(f"units:{name}")
+        rows = np.flatnonzero((units > 0) & np.isfinite(total))
+        total, units = total[rows], units[rows]
+        return Outcome(name, rows, total, units, bounded=bool(((total >= 0) & (total <= units * (1 + 1e-9))).all()))
+
+    @cached_property
+    def days(self) -> Ints:
+        """Days since 1970 in UTC, and -1 without a time."""
+        if not self.has("ts"):
+            return np.full(self.size, -1)
+        return (self.sessions["ts"].dt.epoch("us") // 86_400_000_000).clip(0).fill_null(-1).to_numpy()
+
+    def clusters(self, *columns: str) -> Ints:
+        """Dense codes for the first of these ids that a session has; one without any stands alone."""
+        present = tuple(column for column in columns if self.has(column))
+        return self.once(("clusters", present), lambda: self._clusters(present))
+
+    def _clusters(self, columns: tuple[str, ...]) -> Ints:
+        keys = np.arange(self.size)
+        for seed, column in enumerate(reversed(columns)):
+            ids = self.sessions[column]
+            keys = np.where(ids.is_null().to_numpy(), keys, (ids.hash(seed).to_numpy() >> 1).astype(np.int64))
+        arms = sum(len(self.arms(component).names) for component in self.components)
+        most = max(POOLED_CLUSTERS, EXACT_CLUSTER_ARMS // max(arms, 1))
+        # Unions of independent clusters are independent too, so pooling keeps the variance unbiased.
+        if self.size > most and pl.Series(keys).n_unique() > most:
+            keys = keys % POOLED_CLUSTERS
+        return dense(keys)[1]
+
+
+def amount(name: str, values: Floats, *, bounded: bool = False) -> Outcome:
+    """One value a session, NaN where it has none."""
+    rows = np.flatnonzero(np.isfinite(values))
+    return Outcome(name, rows, values[rows], np.ones(len(rows)), bounded)
+
+
+def in_window(sessions: pl.DataFrame, settings: Settings) -> pl.DataFrame:
+    """The sessions that started from `since` to `until`. One without a time is in no window."""
+    if settings.since is None and settings.until is None:
+        return sessions
+    if "ts" not in sessions.columns or sessions["ts"].null_count() == sessions.height:
+        return sessions.clear()
+    day = pl.col("ts").dt.date()
+    return sessions.filter(day >= (settings.since or day), day <= (settings.until or day))
+
+
+def _ordered(sessions: pl.DataFrame) -> pl.DataFrame:
+    """Sums of floats depend on their order, and results must not."""
+    if "session_id" in sessions.columns and not sessions["session_id"].is_sorted():
+        return sessions.sort("session_id")
+    return sessions
+
+
+def _declare(sessions: pl.DataFrame, settings: Settings) -> pl.DataFrame:
+    """Give the config's odds to the sessions that logged none."""
+    for component, weights in settings.allocation.items():
+        arm, p, eligible = (f"{prefix}:{component}" for prefix in ("arm", "p", "eligible"))
+        if arm not in sessions.columns:
+            continue
+        odds = {name: weight / sum(weights.values()) for name, weight in weights.items() if weight > 0}
+        logged = pl.col(p) if p in sessions.columns else pl.lit(None, pl.Float64)
+        declared = pl.col(arm).cast(pl.String).replace_strict(odds, default=None, return_dtype=pl.Float64)
+        sessions = sessions.with_columns(
+            pl.coalesce(logged, declared).alias(p),
+            pl.when(logged.is_null() & declared.is_not_null())
+            .then(pl.lit(SEPARATOR.join(sorted(odds))))
+            .otherwise(pl.col(eligible) if eligible in sessions.columns else None)
+            .alias(eligible),
+        )
+    return sessions
