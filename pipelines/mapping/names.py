@@ -4,6 +4,7 @@ import re
 
 PROMPT = "tautrace.prompt"  # a logged prompt's name and version
 TAGS = "tags"
+COLUMN = "column"  # the `source` of a score that is a cell of a joined table
 
 _WRAPPING = re.compile(
     r"^(?:(?:ai\.telemetry|langfuse\.trace|langfuse\.observation|langfuse|langsmith)\.metadata\."

@@ -1,6 +1,7 @@
 """The `[mapping]` section: where a team's own logs keep the facts that a trial needs."""
 
 import re
+from collections.abc import Iterator
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
@@ -107,3 +108,16 @@ class MappingSettings(BaseModel):
         (), description="An outside check of the result."
     )
     prompt_component: bool = Field(True, description="Whether a logged prompt name and version is a component.")
+
+    def entries(self) -> Iterator[tuple[str, str, tuple[Selector, ...]]]:
+        """(section, key, selectors) for everything that is mapped after reading. The key may be empty."""
+        for section in ("components", "propensities", "allocation", "context"):
+            for key, selectors in getattr(self, section).items():
+                yield section, key, selectors
+        for section in ("user", "case", "trial", "feedback", "verdict"):
+            if selectors := getattr(self, section):
+                yield section, "", selectors
+
+    def columns(self) -> set[str]:
+        """The names that could be columns of a table to join."""
+        return {name for *_, selectors in self.entries() for s in selectors if (name := s.attribute or s.score)}

@@ -108,3 +108,13 @@ def refuse_lookalikes(column: pl.Series, lines: pl.Series) -> None:
             "spell them alike, or give them clearly different names",
             lines.filter(column == rare)[0],
         )
+
+
+def plain_numbers(column: pl.Series, lines: pl.Series, mark: Mark | None) -> pl.Series:
+    """The column's numbers rewritten with a decimal point and no grouping. Any other text stays as it is."""
+    if mark == "." and not column.str.contains(r"[^0-9.e\-]").any():
+        return column
+    values = _spellings(column).filter(pl.coalesce(".", ",").is_not_null())
+    readable = column.set(~column.is_in(values["text"].implode()).fill_null(False), None)
+    numbers = to_numbers(readable, lines, mark).cast(pl.String).str.strip_suffix(".0")
+    return column.zip_with(numbers.is_null() | column.str.contains(r"^[0-9]+$"), numbers)

@@ -60,7 +60,9 @@ def keep(found: dict[str, Any], name: str, value: Any, depth: int = 0) -> None:
         if 0 < len(value) <= MAX_VALUE_CHARACTERS:
             found[name] = [tag.strip() for tag in value.split(",")] if name == TAGS else value
     elif kind is dict:
-        if depth < MAX_DEPTH:
+        if name != "metadata" and all(type(item) in (int, float) for item in value.values()):
+            found.update({f"{name}.{key}": item for key, item in value.items()})  # odds, whatever the arms are called
+        elif depth < MAX_DEPTH:
             collect(found, value, "" if name == "metadata" else name + ".", depth + 1)
     elif kind is list:
         is_flat = value and all(type(item) in (str, int, float, bool) for item in value)

@@ -11,20 +11,16 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any
 
-import xxhash
-
+from ..emit import digest
 from ..messages import ASSISTANT, CALL, INJECTED, RESULT, SYSTEM, USER, Part, embedded, text_of
+from ..shell import SHELL_TOOLS, exit_code_in
 from ..sink import Sink
 from .reconcile import FROM_PROMPT, FROM_SPAN, SUMMARY
 from .span import Span
 
 _KIND = attrgetter("kind")
 _KINDS = (USER, ASSISTANT, CALL, RESULT)
-_EXIT_CODE = re.compile(r'"(?:exit_?code|return_?code|exit_status)": ?(-?\d+)', re.IGNORECASE)
-
-
-def digest(text: str) -> str:
-    return xxhash.xxh3_64_hexdigest(text.encode(errors="replace"))
+_EXIT_CODE = re.compile(r'"(?:exit_?code|return_?code|exit_status)": ?(-?\d{1,9})', re.IGNORECASE)
 
 
 @dataclass(slots=True)
@@ -97,8 +93,8 @@ class Conversation:
         thread.answered.add(call_id)
         output, failed = _outcome(span)
         fields = {"ts": span.end or None, "event_id": thread.take(RESULT, span.span_id), "subagent": thread.name}
-        fields.update(call_id=call_id, name=span.name, is_error=failed, source=FROM_SPAN)
-        fields["exit_code"] = exit_code(output) if span.exit_code is None else span.exit_code
+        fields.update(call_id=call_id, name=span.name, is_error=failed or None, source=FROM_SPAN)
+        fields["exit_code"] = exit_code(output, span.name) if span.exit_code is None else span.exit_code
         self._add("tool_result", fields, "output", output)
 
     def _thread(self, name: str | None) -> _Thread:
@@ -169,7 +165,7 @@ class Conversation:
         thread.answered.add(call_id)
         origin = digest(f"{call_id}{part.text[:200]}") if is_whole and part.call_id else span.span_id
         fields = {"ts": span.start or None, "event_id": thread.take(RESULT, origin), "subagent": thread.name}
-        fields.update(call_id=call_id, name=name, is_error=part.failed, exit_code=exit_code(part.text))
+        fields.update(call_id=call_id, name=name, is_error=part.failed, exit_code=exit_code(part.text, name))
         fields["source"] = FROM_PROMPT
         self._add("tool_result", fields, "output", part.text)
 
@@ -202,7 +198,9 @@ def write_part(sink: Sink, session_id: str, part: Part, fields: dict[str, Any]) 
         fields.update(name=part.name, call_id=part.call_id, arguments=part.text, malformed=part.failed)
     elif kind == RESULT:
         kind = "tool_result"
-        fields.update(output=part.text, call_id=part.call_id, is_error=part.failed, exit_code=exit_code(part.text))
+        fields.update(
+            output=part.text, call_id=part.call_id, is_error=part.failed, exit_code=exit_code(part.text, part.name)
+        )
     elif kind in (SYSTEM, INJECTED):
         fields.update(text=part.text, name="prompt" if kind == SYSTEM else "injected")
         kind = "system"
@@ -211,14 +209,16 @@ def write_part(sink: Sink, session_id: str, part: Part, fields: dict[str, Any]) 
     sink.buffer.rows.append((kind, session_id, fields))
 
 
-def exit_code(output: str) -> int | None:
-    """The exit code in a result that is a JSON object."""
+def exit_code(output: str, tool: Any) -> int | None:
+    """The exit code in a result that is a JSON object, or that a harness wrote around a shell's output."""
+    if tool in SHELL_TOOLS and (code := exit_code_in(output)) is not None:
+        return code
     found = output[:1] == "{" and (_EXIT_CODE.search(output, 0, 80) or _EXIT_CODE.search(output[-80:]))
     return int(found[1]) if found else None
 
 
 def _claim(thread: _Thread, call_id: Any, name: Any, arguments: Any) -> Any:
-    """Close the open call that a result answers, and give its id: by id, else by name and arguments, else the oldest."""
+    """Close the call that a result answers, and give its id: by id, else by name and arguments, else the oldest."""
     calls = thread.open_calls
     found = [entry for entry in calls if entry[0].call_id == call_id] if call_id else None
     if not found:

@@ -30,6 +30,7 @@ class Span(msgspec.Struct, gc=False, eq=False):
     session: str | None = None
     session_rank: int = 0  # of the attribute that gave the session; the lowest in a trace counts
     attributes: dict[str, Any] | None = None
+    resource: dict[str, Any] | None = None  # attributes of the service, shared with other spans
     scores: list[dict[str, Any]] | None = None
     # As logged, and parsed only if needed.
     input: Any = None
@@ -48,7 +49,6 @@ class Span(msgspec.Struct, gc=False, eq=False):
     exit_code: Any = None
     # Worked out from the tree of spans.
     subagent: str | None = None
-    scope: "Span | None" = None  # the enclosing span whose input is the user's request
     wrappers: str = ""  # ids of the spans that may report this model call again
     is_summary: bool = False  # an agent's span, standing in for model calls that were not logged
 

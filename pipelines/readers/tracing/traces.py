@@ -56,6 +56,10 @@ def _write_trace(spans: list[Span], steps: list[Span], conversations: dict[str, 
         _Turns(spans, conversation, sink).write(steps)
 
 
+def _is_own(attribute: str) -> bool:
+    return not attribute.startswith(("http.", "gen_ai.", "llm.", "ai."))
+
+
 class _Turns:
     """Writes a trace's steps, and after each turn a header with what the spans of that turn said.
 
@@ -87,7 +91,7 @@ class _Turns:
     def _header(self, spans: list[Span]) -> None:
         attributes: dict[str, Any] = {}
         tools: set[str] = set()
-        tags, scores, end = [], [], 0
+        tags, scores, end, resource = [], [], 0, None
         for span in reversed(spans):
             if found := span.attributes:
                 if span.subagent and PROMPT in found:
@@ -95,14 +99,18 @@ class _Turns:
                 attributes.update(found)
                 if TAGS in found and type(found[TAGS]) is list:
                     tags += found[TAGS]
+            resource = span.resource or resource
             if span.tools:
                 tools.update(span.tools)
             if span.scores:
                 scores += span.scores
             if span.end > end:
                 end = span.end
-        if not spans or not (self._has_steps or attributes or tools or scores):
+        # Most traces of a service have nothing to do with its agent.
+        if not spans or not (self._has_steps or tools or scores or any(map(_is_own, attributes))):
             return
+        if resource:
+            attributes = resource | attributes
         if tags:
             attributes[TAGS] = sorted(set(map(str, tags)))
         session_id = self._conversation.session_id

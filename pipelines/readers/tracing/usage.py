@@ -3,9 +3,10 @@
 from typing import Any
 
 from ..messages import first_of
+from ..model_names import model_arm
 from .span import Usage
 
-_NO_EFFORT = (None, "", "none", "default")
+_PROMPT_PARTS = ("input_tokens", "cache_read_tokens", "cache_write_tokens")
 
 
 def number(value: Any) -> Any:
@@ -76,11 +77,7 @@ def model_name(requested: Any, answered: Any, effort: Any = None) -> str | None:
         answered = requested
     elif type(requested) is str and requested and answered.startswith(requested + "-20"):
         answered = requested  # the same model with its date
-    if type(answered) is not str or not answered:
-        return None
-    return (
-        f"{answered} ({effort})" if type(effort) is str and effort not in _NO_EFFORT and effort.isalpha() else answered
-    )
+    return model_arm(answered, effort if type(effort) is str and effort.isalpha() and effort != "None" else None)
 
 
 def effort_of(parameters: Any) -> Any:
@@ -88,3 +85,43 @@ def effort_of(parameters: Any) -> Any:
         return None
     reasoning = parameters.get("reasoning")
     return reasoning.get("effort") if type(reasoning) is dict else parameters.get("reasoning_effort")
+
+
+def detailed_usage(details: dict[str, Any], cost: Any, provider: Usage | None = None) -> Usage | None:
+    """Langfuse's `usageDetails`, in which each token belongs to one key.
+
+    Keys passed through from a tracer break that rule: a dotted one, such as `prompt_details.cache_read`, is a part of
+    `input`. So is the cache when `input` equals the whole prompt of `provider`, the tracer's own count.
+    """
+    if "input" not in details and "output" not in details:
+        return provider_usage(details or None, cost)
+    prompt, output = number(details.get("input")), number(details.get("output"))
+    read = write = None
+    more_input = more_output = 0
+    includes = False
+    for key, value in details.items():
+        if key in ("input", "output", "total") or not (value := number(value)):
+            continue
+        if "cache" in key:
+            includes = includes or key.startswith("prompt_details.")
+            if "creation" in key or "write" in key:
+                # Writes may be given in all and again by how long they are kept.
+                write = (
+                    (write or 0) + value if key.endswith(("5m", "1h")) and write != value else max(write or 0, value)
+                )
+            else:
+                read = max(read or 0, value)
+        elif key.startswith("output_"):
+            more_output += value
+        elif key.startswith("input_"):
+            more_input += value
+    total = number(details.get("total"))
+    if total is not None and total != (prompt or 0) + (output or 0):
+        if provider and prompt == sum(provider.get(key) or 0 for key in _PROMPT_PARTS) != provider["input_tokens"]:
+            includes = True
+        total = None  # Langfuse adds up every key, so a larger total proves nothing
+    if total is None:
+        prompt = prompt if not more_input else (prompt or 0) + more_input
+        if more_output and not (provider and provider["output_tokens"] == output):
+            output = (output or 0) + more_output
+    return split_usage(prompt, output, read, write, total, cost, includes=includes)

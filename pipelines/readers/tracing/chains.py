@@ -1,0 +1,96 @@
+"""Conversations among calls that name no session: a call whose history carries on from another's belongs with it."""
+
+from collections import Counter
+from typing import Any
+
+from ..emit import digest
+from ..messages import ASSISTANT, CALL, SYSTEM, USER, Part
+from ..sink import Sink
+
+_Tip = tuple[Any, str, int, str]  # who, the first request, how many parts, and the last of them
+
+
+class Chains:
+    """Calls must be given in order of time."""
+
+    def __init__(self) -> None:
+        self._tips: dict[_Tip, list[tuple[list[Part], str]]] = {}
+        self._openings: set[tuple[Any, str]] = set()
+
+    def continued(self, owner: Any, history: list[Part]) -> tuple[str | None, int]:
+        """The conversation that `history` carries on, and how many of its parts are known. That tip is used up."""
+        skipped = _leading_system(history)
+        request = _first_request(history)
+        if (owner, request) in self._openings:
+            for length in range(len(history), skipped, -1):
+                tips = self._tips.get((owner, request, length - skipped, _mark(history[length - 1])), ())
+                for place in range(len(tips) - 1, -1, -1):
+                    known, session = tips[place]
+                    if history[skipped : skipped + len(known)] == known:
+                        del tips[place]  # pyright: ignore[reportIndexIssue]
+                        return session, length
+        return None, 0
+
+    def extend(self, session: str, owner: Any, history: list[Part], reply: list[Part]) -> None:
+        known = history[_leading_system(history) :]
+        if known or reply:
+            request = _first_request(history)
+            self._openings.add((owner, request))
+            tip = owner, request, len(known) + len(reply), _mark((reply or known)[-1])
+            self._tips.setdefault(tip, []).append((known, session))
+
+
+class CallChains:
+    """Chains across files too. A conversation's first exchange stands in for its id where its first call is absent."""
+
+    def __init__(self, sink: Sink) -> None:
+        self._chains, self._sink = Chains(), sink
+        self._uses: Counter[str] = Counter()
+        self._retries: dict[str, str] = {}
+
+    def session_of(self, call_id: str, owner: Any, history: list[Part], reply: list[Part]) -> str:
+        session, _ = self._chains.continued(owner, history)
+        if session is None:
+            opening = _opening(owner, history + reply)
+            answered = _opening(owner, history)
+            request = digest(owner, [part.text for part in history])
+            if request in self._retries and (answered or not self._uses[request]):
+                session = self._retries[request]
+            elif answered:
+                # Two conversations may open alike; within a file they are told apart.
+                session = answered if not self._uses[answered] else f"{answered}-{request}"
+                self._uses[answered] += 1
+            else:
+                session = call_id
+            if opening and not answered:
+                self._sink.alias(opening, session)
+            self._uses[request] += bool(reply)
+            self._retries[request] = session
+        self._chains.extend(session, owner, history, reply)
+        return session
+
+
+def _opening(owner: Any, parts: list[Part]) -> str | None:
+    """A digest of everything up to the first answer to the user, or None if there is no answer yet."""
+    said = []
+    for part in parts[_leading_system(parts) :]:
+        if part.kind in (ASSISTANT, CALL) and any(kind == USER for kind, _ in said):
+            return digest(owner, said, _mark(part))
+        said.append((part.kind, part.text))
+    return None
+
+
+def _leading_system(history: list[Part]) -> int:
+    return int(bool(history) and history[0].kind == SYSTEM)
+
+
+def _first_request(history: list[Part]) -> str:
+    for part in history:
+        if part.kind == USER:
+            return part.text
+    return ""
+
+
+def _mark(part: Part) -> str:
+    """What stays the same when an answer is sent back as history: arguments are often spaced anew."""
+    return f"{part.name}{part.call_id}" if part.kind == CALL else part.text.strip()
