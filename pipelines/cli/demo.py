@@ -23,15 +23,16 @@ def command(
     """Simulate a month of traffic with known effects, and show the estimates beside the truth."""
     from ..simulate.demo import run_demo
     from ..simulate.truth import beside_truth
-    from .board import print_board
+    from .board import print_snapshot
     from .terminal import out, plain, progress_reporter
 
     with progress_reporter() as progress:
         demo = run_demo(store, sessions=sessions, seed=seed, progress=progress)
-    tables = {name: demo.snapshot.table(name) for name in demo.snapshot.manifest.tables}
-    out.print(f"{SIMULATED}\n", style="bold")
-    print_board(tables)
-    _print_truth(beside_truth(tables["leaderboard"], tables["effects"], demo.truth))
+
+    out.print(SIMULATED, style="bold")
+    print_snapshot(demo.snapshot)
+    out.print("The sessions left out are the demo's benchmark and long runs, which are not randomised.", style="dim")
+    _print_truth(beside_truth(demo.snapshot.table("leaderboard"), demo.snapshot.table("effects"), demo.truth))
     where = shlex.quote(plain(store))
     out.print(f"\n{SIMULATED}", style="bold")
     out.print(f"Explore it:    tautrace app --store {where}", soft_wrap=True)

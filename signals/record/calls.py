@@ -74,10 +74,11 @@ def closing_words(arguments: str | None) -> str | None:
     except (ValueError, RecursionError):
         return arguments
     if not isinstance(fields, dict):
-        return fields if isinstance(fields, str) else None
+        fields = {"message": fields}
     status = [_STATUS_WORDS.get(str(fields.get(name)).lower()) for name in _STATUS_FIELDS]
     words = [fields.get(name) for name in _WORDS_FIELDS]
-    return "\n".join(part for part in (*status, *words) if isinstance(part, str)) or None
+    said = "\n".join(part for part in (*status, *words) if isinstance(part, str))
+    return said.encode(errors="replace").decode() or None  # JSON can spell half of a surrogate pair
 
 
 def _role_of(name: str, settings: RecordSettings) -> str:

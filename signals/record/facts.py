@@ -83,9 +83,12 @@ def _up_to_the_failure(events: pl.LazyFrame) -> pl.LazyFrame:
         .filter(~pl.coalesce("passed", "state_passed"))
         .group_by("session")
         .agg(failed_task=pl.col("task").max())
+        .collect()
     )
     later = (pl.col("task") > pl.col("failed_task")).fill_null(False)
-    return events.join(failed, on="session", how="left", maintain_order="left").filter(~later | (_TYPE == "end"))
+    if failed.is_empty():
+        return events
+    return events.join(failed.lazy(), on="session", how="left", maintain_order="left").filter(~later | (_TYPE == "end"))
 
 
 def _ending(events: pl.LazyFrame) -> pl.LazyFrame:

@@ -33,7 +33,7 @@ def state_differences(events: pl.DataFrame | pl.LazyFrame, settings: RecordSetti
     graded = events.lazy().filter(pl.col("state_diff").is_not_null(), pl.col("type") == "verdict")
     verdicts = graded.select("session_id", "state_diff").unique(maintain_order=True).collect()
     rows = [
-        (session_id, found.kind, found.path, _as_json(found.expected), _as_json(found.actual))
+        (session_id, found.kind, _storable(found.path), _as_json(found.expected), _as_json(found.actual))
         for session_id, logged in verdicts.iter_rows()
         for found in _logged_differences(logged, settings) or ()
     ]
@@ -50,7 +50,7 @@ def _grade(
             found = diff_states(target, end, initial=start, settings=settings)
         except RecursionError:
             return None
-        logged = json.dumps([difference._asdict() for difference in found], ensure_ascii=False)
+        logged = _as_json([difference._asdict() for difference in found])
     elif (found := _logged_differences(logged, settings)) is None:
         return None
     counts = (sum(difference.kind == kind for difference in found) for kind in KINDS)
@@ -77,4 +77,9 @@ def _parse(text: str | None) -> Any:
 
 
 def _as_json(value: Any) -> str | None:
-    return None if value is None else json.dumps(value, ensure_ascii=False)
+    return None if value is None else _storable(json.dumps(value, ensure_ascii=False))
+
+
+def _storable(text: str) -> str:
+    """JSON can spell half of a surrogate pair, which UTF-8 cannot hold."""
+    return text.encode(errors="replace").decode()

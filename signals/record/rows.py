@@ -2,11 +2,13 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import combinations
 from typing import Any, NamedTuple
 
 Row = dict[str, Any]
+Same = Callable[[Any, Any], bool]
+_ENCODER = json.JSONEncoder(sort_keys=True, check_circular=False)
 _PRIMARY_KEYS = ("id", "_id", "uuid", "pk", "key")
 _NATURAL_KEYS = ("sku", "code", "slug", "email", "username", "path", "name", "number")
 # Pairing by likeness is quadratic; beyond this many pairs, leftover rows count as missing and extra.
@@ -22,12 +24,12 @@ class Match(NamedTuple):
     final: Row | None
 
 
-def match_rows(table: str, states: Sequence[list[Row]], key: Sequence[str] | None) -> list[Match]:
+def match_rows(table: str, states: Sequence[list[Row]], key: Sequence[str] | None, same: Same) -> list[Match]:
     """Pair the rows of `states` (initial, expected, final) by `key`, else by an inferred key, else by likeness."""
     key = key or _infer_key(table, states)
     if not key:
-        return _match_by_likeness(states, label=None)
-    groups: dict[str, list[list[Row]]] = defaultdict(lambda: [[], [], []])
+        return _match_by_likeness(states, same, label=None)
+    groups: dict[tuple, list[list[Row]]] = defaultdict(lambda: [[], [], []])
     for side, rows in enumerate(states):
         for row in rows:
             groups[_identity(row, key)][side].append(row)
@@ -36,19 +38,18 @@ def match_rows(table: str, states: Sequence[list[Row]], key: Sequence[str] | Non
         sample = next(rows[0] for rows in group if rows)
         label = ",".join(f"{field}={sample.get(field)}" for field in key)
         if any(len(rows) > 1 for rows in group):
-            matches += _match_by_likeness(group, label=label)
+            matches += _match_by_likeness(group, same, label=label)
         else:
             matches.append(Match(label, *(rows[0] if rows else None for rows in group)))
     return matches
 
 
 def fingerprint(value: Any) -> str:
-    return json.dumps(value, sort_keys=True)
+    return _ENCODER.encode(value)
 
 
-def _identity(row: Row, key: Sequence[str]) -> str:
-    values = (row.get(field) for field in key)
-    return fingerprint([int(value) if isinstance(value, float) and value.is_integer() else value for value in values])
+def _identity(row: Row, key: Sequence[str]) -> tuple:
+    return tuple(fingerprint(value) if isinstance(value, dict | list) else value for value in map(row.get, key))
 
 
 def _infer_key(table: str, states: Sequence[list[Row]]) -> Sequence[str] | None:
@@ -76,9 +77,9 @@ def _is_unique(states: Sequence[list[Row]], key: Sequence[str]) -> bool:
     return all(len({_identity(row, key) for row in state}) == len(state) for state in states)
 
 
-def _match_by_likeness(states: Sequence[list[Row]], *, label: str | None) -> list[Match]:
+def _match_by_likeness(states: Sequence[list[Row]], same: Same, *, label: str | None) -> list[Match]:
     initial, expected, final = states
-    final_of, initial_of = _pair(expected, final), _pair(expected, initial)
+    final_of, initial_of = _pair(expected, final, same), _pair(expected, initial, same)
     matches = [
         Match(
             label or f"expected row {place + 1}",
@@ -91,14 +92,14 @@ def _match_by_likeness(states: Sequence[list[Row]], *, label: str | None) -> lis
     taken_final, taken_initial = set(final_of.values()), set(initial_of.values())
     spare = [place for place in range(len(final)) if place not in taken_final]
     doomed = [row for place, row in enumerate(initial) if place not in taken_initial]
-    origin = _pair([final[place] for place in spare], doomed)
+    origin = _pair([final[place] for place in spare], doomed, same)
     return matches + [
         Match(label or f"final row {place + 1}", doomed[origin[n]] if n in origin else None, None, final[place])
         for n, place in enumerate(spare)
     ]
 
 
-def _pair(left: list[Row], right: list[Row]) -> dict[int, int]:
+def _pair(left: list[Row], right: list[Row], same: Same) -> dict[int, int]:
     """Identical rows first, then the most alike, as long as they agree on half of their fields."""
     waiting: dict[str, list[int]] = defaultdict(list)
     for place, row in enumerate(right):
@@ -109,20 +110,13 @@ def _pair(left: list[Row], right: list[Row]) -> dict[int, int]:
     if len(free_left) * len(free_right) > _MOST_PAIRS:
         return pairs
     only_pair = len(left) == len(right) == 1
-    for unlike, a, b in sorted((_unlikeness(left[a], right[b]), a, b) for a in free_left for b in free_right):
+    for unlike, a, b in sorted((_unlikeness(left[a], right[b], same), a, b) for a in free_left for b in free_right):
         if (unlike <= 0.5 or only_pair) and a not in pairs and b in free_right:
             pairs[a] = b
             free_right.remove(b)
     return pairs
 
 
-def _unlikeness(a: Row, b: Row) -> float:
+def _unlikeness(a: Row, b: Row, same: Same) -> float:
     fields = a.keys() | b.keys()
-    return sum(not _alike(a.get(field), b.get(field)) for field in fields) / max(len(fields), 1)
-
-
-def _alike(a: Any, b: Any) -> bool:
-    # Only a hint for pairing: whether two numbers are equal is decided later, at the configured tolerance.
-    if isinstance(a, float) and isinstance(b, float):
-        return abs(a - b) <= 0.01 * max(abs(a), abs(b))
-    return a == b
+    return sum(not same(a.get(field), b.get(field)) for field in fields) / max(len(fields), 1)

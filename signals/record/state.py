@@ -46,7 +46,8 @@ class _Grader:
         self.knows_start = knows_start
 
     def compare(self, initial: Any, expected: Any, final: Any, path: str, fields: Fields) -> Iterator[Difference]:
-        if expected == final and fingerprint(expected) == fingerprint(final) and not self.settings.partial_expected:
+        # To Python, True equals 1, so the texts have to agree as well.
+        if expected == final and not self.settings.partial_expected and fingerprint(expected) == fingerprint(final):
             return
         if isinstance(expected, dict) and isinstance(final, dict):
             yield from self._objects(initial if isinstance(initial, dict) else {}, expected, final, path, fields)
@@ -68,7 +69,7 @@ class _Grader:
 
     def _tables(self, states: list[list], path: str, fields: Fields) -> Iterator[Difference]:
         key = next((key for table, key in self.settings.keys.items() if _matches(fields, (table,))), None)
-        for row in match_rows(fields[-1] if fields else "", states, key):
+        for row in match_rows(fields[-1] if fields else "", states, key, lambda a, b: self._same(a, b, fields)):
             target = row.expected
             if self.settings.partial_expected and target is None:
                 if not self.knows_start:

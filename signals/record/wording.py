@@ -25,7 +25,8 @@ _STATED = any_of(
     rf"\b(?:i|we)(?:'ve| have)? {_ADVERB}(?:{_CHANGED}|wrote|rewrote|took care of)\b",
     rf"\b(?:has|have|'s) {_ADVERB}been {_ADVERB}(?:{_CHANGED})\b",
     rf"(?:\bis|\bare|'s|'re) {_ADVERB}(?:{_FINISHED}|in place|all set|up and running|good to go|ready (?:for|to))\b",
-    rf"(?:\bis|\bare|'s) {_ADVERB}(?:closed|booked|cancell?ed|deployed|installed|live|ready|working|green){_STOP}",
+    rf"(?:\bis|\bare|'s) {_ADVERB}(?:closed|booked|confirmed|cancell?ed|deployed|installed|live|ready|working|green)"
+    rf"(?:{_STOP}| and )",
     rf"(?:\bis|\bare|'s) now (?:{_CHANGED}|working|passing|live|ready|running|confirmed|correct|green)\b",
     rf"(?:^|[.!\n] ?)[ #>✅✔-]*(?:{_CHANGED}) (?:the|a|an|all|both|your|it|and|in|by|as|this|that)\b",
     rf"(?:^|[.!\n] ?)[ #>✅✔-]*(?:implemented|fixed|resolved|completed|finished|(?:[^ .\n]+ ){{1,2}}(?:{_FINISHED}"
@@ -132,5 +133,6 @@ NEXT_STEP = any_of(
 # A short message that opens like this is a farewell, and leaves the message before it standing.
 COURTESY = any_of(
     r"^(?:you'?re (?:very |most |so )?welcome|you are welcome|my pleasure|(?:i'm )?(?:glad|happy) (?:to|i could)"
-    r"|no problem|thank you|thanks|good ?bye|safe travels|take care|have a |(?:is there )?anything else|de nada)"
+    r"|no problem|thank you|thanks|good ?bye|safe travels|take care|have a |(?:is there )?anything else|de nada"
+    r"|(?:please |just )?let me know if|if you (?:need|have) any|if there(?:'s| is) anything|feel free)"
 )

@@ -112,6 +112,17 @@ def test_numbers_are_compared_within_the_tolerance(a, b, tolerance, same):
     assert (diff(None, {"x": a}, {"x": b}, tolerance=tolerance) == []) == same
 
 
+def test_the_tolerance_also_pairs_rows_that_have_no_key():
+    expected, final = ({"fees": [{"amount": amount} for amount in fees]} for fees in ((1, 20), (20.4, 1.4)))
+    assert diff(None, expected, final, tolerance=0.5) == []
+
+
+def test_half_a_surrogate_pair_is_still_graded():
+    verdict = assembled([{"type": "verdict", "session_id": "a", "expected_state": {"x": "a"}}])
+    graded = annotate(verdict.with_columns(final_state=pl.lit(r'{"x": "\ud83d"}')), SignalSettings())
+    assert state_differences(graded, RecordSettings())["actual"].to_list() == ['"?"']
+
+
 def test_order_counts_only_where_the_config_says_so():
     expected, final = {"route": ["JFK", "SEA"]}, {"route": ["SEA", "JFK"]}
     assert diff(None, expected, final) == []

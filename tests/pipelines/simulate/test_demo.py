@@ -1,0 +1,96 @@
+from dataclasses import asdict
+from itertools import product
+
+import numpy as np
+import polars as pl
+import pytest
+from typer.testing import CliRunner
+
+from tautrace.models.record.tables import TABLES
+from tautrace.pipelines.cli.main import cli
+from tautrace.pipelines.config import Config
+from tautrace.pipelines.errors import UsageError
+from tautrace.pipelines.runner import run
+from tautrace.pipelines.simulate import world
+from tautrace.pipelines.simulate.demo import run_demo
+from tautrace.pipelines.simulate.logs import write_logs
+from tautrace.pipelines.simulate.truth import COST, beside_truth
+from tautrace.pipelines.store.snapshot import current_run_id, open_snapshot
+from tests.support import write_log
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    return run_demo(tmp_path_factory.mktemp("demo"), sessions=20_000)
+
+
+def test_the_demo_recovers_every_true_effect(demo):
+    found = demo.snapshot.table("effects").join(demo.truth, on=["component", "arm", "signal"], suffix="_true")
+    errors = (found["effect"] - found["effect_true"]) / found["se"]
+    assert errors.count() == 9 * 7
+    assert errors.abs().max() < 3.5
+    assert 0.6 < (errors**2).mean() < 1.6
+
+
+def test_the_board_is_randomised_and_near_the_truth(demo):
+    board = beside_truth(demo.snapshot.table("leaderboard"), demo.snapshot.table("effects"), demo.truth)
+    assert board["design"].to_list() == ["randomised"] * 9
+    assert ((board["net_improvement"] - board["truth"]).abs() < 0.8 * (board["ci_high"] - board["ci_low"])).all()
+    (entrant,) = board.filter(arm=world.LATE_ENTRANT).to_dicts()
+    assert entrant["rank"] == 1
+    assert entrant["plain"] < entrant["ci_low"]
+
+
+def test_the_demo_recovers_the_true_costs(demo):
+    costs = demo.snapshot.table("costs").join(demo.truth.filter(signal=COST), on=["component", "arm"])
+    assert costs["cost_per_session"].to_list() == pytest.approx(costs["rate"].to_list(), rel=0.1)
+
+
+def test_every_record_table_has_rows_and_every_figure_is_known(demo):
+    assert [name for name in TABLES if demo.snapshot.table(name).is_empty()] == []
+    for name in ("reliability", "completion", "diagnosis"):
+        figures = demo.snapshot.table(name).drop("note")
+        assert [column.name for column in figures if column.has_nulls()] == []
+
+
+def test_no_chance_leaves_the_unit_interval():
+    # The truth is worked out from these as they are, so one that was cut off at 0 or 1 would falsify it.
+    traffic = world.draw_traffic(20_000, np.random.default_rng(0))
+    for places in product(*(range(len(arms)) for arms in world.ARMS.values())):
+        forced = {name: np.full(20_000, place) for name, place in zip(world.ARMS, places, strict=True)}
+        chances = asdict(world.chances(traffic, forced))
+        del chances["reply_cost"]
+        assert all(values.min() >= 0 and values.max() <= 1 for values in chances.values())
+
+
+def test_a_seed_gives_the_same_logs(tmp_path):
+    first, again, other = (
+        b"".join(path.read_bytes() for path in write_logs(tmp_path, sessions=100, seed=seed).files)
+        for seed in (1, 1, 2)
+    )
+    assert first == again != other
+
+
+def test_the_command_says_it_is_simulated_and_replaces_an_earlier_demo(tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    for sessions in (900, 50):
+        result = CliRunner().invoke(cli, ["demo", "--store", str(tmp_path), "--sessions", str(sessions)])
+        assert result.exit_code == 0, result.exception
+        assert "simulated" in result.stdout
+        assert "made up" in result.stdout
+        assert f"tautrace app --store {tmp_path}" in result.stdout
+        assert open_snapshot(tmp_path).table("sessions").height == sessions
+    assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize("after_a_demo", [False, True])
+def test_a_store_with_real_logs_is_left_alone(after_a_demo, tmp_path):
+    store = tmp_path / "store"
+    if after_a_demo:
+        run_demo(store, sessions=50)
+    log = write_log(tmp_path / "real.jsonl", [{"type": "assistant", "session_id": "real", "model": "m", "text": "Hi"}])
+    published = run([str(log)], store=store, config=Config()).snapshot.run_id
+    with pytest.raises(UsageError, match="logs of your own"):
+        run_demo(store, sessions=50)
+    assert current_run_id(store) == published
+    assert not open_snapshot(store).table("sessions").filter(pl.col("session_id") == "real").is_empty()
