@@ -11,6 +11,7 @@ from .boards.leaderboard import EFFECTS, LEADERBOARD, Row, effect_rows, leaderbo
 from .boards.measures import MEASURES, measure_rows
 from .boards.summary import SUMMARY, summary_rows
 from .boards.trends import TRENDS, trend_rows
+from .causal import tables as causal
 from .checks.finding import CHECKS
 from .checks.table import findings
 from .record import tables as record
@@ -43,8 +44,11 @@ _OWN: dict[str, tuple[pl.Schema, Callable[[Study], list[Row]], str]] = {
     "trends": (TRENDS, _each_board(trend_rows), "Trends need sessions with a time (`ts`)."),
     "measures": (MEASURES, _each_board(measure_rows), "No session has a duration, token counts or tool calls."),
 }
-_OTHERS = ((record.TABLES, record.record_tables),)
-TABLES = (*_OWN, *record.TABLES)
+_OTHERS: tuple[tuple[Collection[str], Callable[[Study, set[str]], Analysis]], ...] = (
+    (causal.TABLES, causal.causal_tables),
+    (record.TABLES, lambda study, _: record.record_tables(study.sessions, study.settings)),
+)
+TABLES = (*_OWN, *causal.TABLES, *record.TABLES)
 
 
 def analyse(sessions: pl.DataFrame, settings: Settings, *, only: Collection[str] | None = None) -> Analysis:
@@ -60,7 +64,7 @@ def analyse(sessions: pl.DataFrame, settings: Settings, *, only: Collection[str]
                 notes[name] = "No session lies in the date window." if sessions.height and not study.size else needs
     for names, make in _OTHERS:
         if wanted.intersection(names):
-            found = make(study.sessions, settings)
+            found = make(study, wanted)
             tables |= {name: frame for name, frame in found.tables.items() if name in wanted}
             notes |= {name: note for name, note in found.notes.items() if name in wanted}
     return Analysis(tables, notes)

@@ -12,18 +12,21 @@ class CausalSettings(BaseModel):
     context: tuple[str, ...] | None = Field(
         default=None, description="The `context` keys to use. By default, all that vary and are not identifiers."
     )
-    min_propensity: float = Field(
-        default=0.01, gt=0, lt=0.5, description="Below this chance of an arm, a kind of session lacks overlap."
+    min_overlap: float = Field(
+        default=0.1,
+        gt=0,
+        lt=1,
+        description="An arm is not compared on sessions whose chance of it is under this fraction of its usual share.",
     )
     folds: int = Field(default=3, ge=2, le=10, description="Cross-fitting folds; a cluster stays in one.")
     max_fit_sessions: int = Field(
-        default=50_000, ge=500, description="Models learn from a sample of this size; every session is then scored."
+        default=100_000, ge=500, description="Models learn from a sample of this size; every session is then used."
     )
     routing_signal: str | None = Field(
         default=None, description="The signal that routing improves. By default, Net Improvement."
     )
     routing_depth: int = Field(default=2, ge=1, le=3, description="The most conditions in one line of a routing rule.")
     routing_margin: float = Field(
-        default=0.02, gt=0, lt=1, description="The loss that a rule may risk, on the tasks it moves, to save money."
+        default=0.03, gt=0, lt=1, description="The loss that a rule may risk, on the tasks it moves, to save money."
     )
     seed: int = Field(default=0, ge=0, description="Fixes the folds, the samples and the models.")

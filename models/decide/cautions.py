@@ -1,0 +1,66 @@
+"""What a reader should know before acting on a comparison."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..causal.adjust import balance
+from ..design import Design
+from ..study import COST, Study
+from ..words import counted, listed, percent
+from .wording import Story, how_long
+
+_LEFT_OUT = {
+    "randomised": "that were not drawn at random between these two",
+    "paired": "on cases that only one side ran",
+    "observational": "from periods in which only one side ran",
+}
+
+
+def cautions(study: Study, design: Design, story: Story) -> Iterator[str]:
+    if not story.fit.arms:
+        return
+    yield from _scope(study, design, story)
+    yield from _costs(study, design, story)
+    yield from _waiting(story)
+
+
+def _scope(study: Study, design: Design, story: Story) -> Iterator[str]:
+    fit = story.fit
+    if len(story.mix) > 1:
+        yield f"Net Improvement here is the weighted mean of {listed(story.mix, 12)}."
+    if design.left_out:
+        yield f"Left out: {counted(design.left_out, 'session')} {_LEFT_OUT[design.kind]}."
+    if fit.tangled:
+        yield f"The two sides also differ in {listed(fit.tangled)}, which is part of what is compared."
+    if (balanced := balance(study, design)) and (share := balanced.propensities.unsupported.sum()) >= 0.02:
+        yield f"On {percent(min(share, 1))} of these sessions one side was hardly ever used; this says nothing of them."
+    guardrails = study.settings.compare.guardrails
+    if guardrails and not set(guardrails) & set(fit.outcomes):
+        yield f"No guardrail was checked, as these sessions have no {' or '.join(guardrails)}."
+
+
+def _costs(study: Study, design: Design, story: Story) -> Iterator[str]:
+    unpriced = np.count_nonzero(np.isnan(study.numbers(COST)[design.rows]))
+    if unpriced and math.isnan(story.cost.saved):
+        yield f"Cost is not compared: {counted(unpriced, 'session')} had no price. Add the models under [prices]."
+    elif unpriced:
+        yield f"Cost leaves out {counted(unpriced, 'session')} with no price."
+
+
+def _waiting(story: Story) -> Iterator[str]:
+    ahead, alike = story.ahead, story.if_alike
+    if (
+        ahead.sessions
+        and alike.sessions
+        and story.verdict == "unknown"
+        and not 0.67 < alike.sessions / ahead.sessions < 1.5
+    ):
+        yield f"If the two are really alike, showing it takes about {how_long(alike)}."
+    if ahead.stopped:
+        yield "One side has had no sessions in the last week of the logs, so waiting alone will not settle this."
+    if ahead.days and ahead.even_days and ahead.even_days < 0.7 * ahead.days:
+        yield f"Splitting their traffic evenly would take about {counted(ahead.even_days, 'day')} instead."
+    if ahead.cases:
+        yield "This interval is for one look. Fix the number of cases first, and compare again when all have run."

@@ -1,0 +1,171 @@
+"""How many sessions and days a trial needs, judged from the sessions that a team already has."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import polars as pl
+
+from ..arrays import Mask
+from ..results import AnalysisError, table
+from ..settings import Settings
+from ..study import Study
+from ..words import counted, percent
+from .figures import points
+from .forecast import round_up
+from .noise import Noise, measure_noise
+from .results import NET
+from .sequential import Boundary
+from .sides import unknown
+
+SCHEMA = pl.Schema(
+    {
+        "signal": pl.String,
+        "margin": pl.Float64,
+        "sessions": pl.Int64,
+        "days": pl.Int64,
+        "rate": pl.Float64,
+        "coverage": pl.Float64,
+        "design_effect": pl.Float64,
+        "rough": pl.Boolean,
+        "note": pl.String,
+    }
+)
+MARGINS = (0.01, 0.02, 0.05)
+RECENT_DAYS = 28
+LONGEST_DAYS = 3650
+ROUGH_SESSIONS = 100
+
+
+@dataclass(frozen=True)
+class Plan:
+    sentence: str
+    sessions_per_day: float | None
+    table: pl.DataFrame  # a row for each signal and margin; `sessions` counts all arms
+    notes: tuple[str, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {"table": self.table.to_dicts(), "notes": list(self.notes)}
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Each new arm gets `share` of the traffic, by default an even one, and the incumbent the rest."""
+
+    signals: tuple[str, ...] = ()
+    margins: tuple[float, ...] = ()
+    arms: int = 2
+    share: float | None = None
+    by: Literal["session", "user"] = "session"
+    sessions_per_day: float | None = None
+
+    def __post_init__(self) -> None:
+        if not all(1e-6 <= margin < 1 for margin in self.margins):
+            raise AnalysisError("A margin is a fraction above 0 and under 1: two points is 0.02.")
+        if self.arms < 2 or not all(share > 1e-9 for share in self.shares):
+            raise AnalysisError("A trial has two arms or more, and the new arms' shares add up to under 1: 5% is 0.05.")
+        if self.sessions_per_day is not None and not 0 < self.sessions_per_day < math.inf:
+            raise AnalysisError("The sessions a day must be a number above 0.")
+
+    @property
+    def shares(self) -> tuple[float, float]:
+        """Of a new arm, and of the incumbent."""
+        share = 1 / self.arms if self.share is None else self.share
+        return share, 1 - share * (self.arms - 1)
+
+
+def plan(sessions: pl.DataFrame, settings: Settings, trial: Trial | None = None) -> Plan:
+    """Size a trial so that `compare` finds a gain of the margin, or shows an equal arm to be no worse than it."""
+    study, rules, trial = Study(sessions, settings), settings.compare, trial or Trial()
+    mixes = _mixes(study, trial.signals)
+    if trial.by == "user" and not study.has("user_id"):
+        raise AnalysisError("No session has a user_id, so a trial by user cannot be sized. Log it, or draw by session.")
+    margins = list(dict.fromkeys(trial.margins)) or sorted({*MARGINS, rules.margin} - {0})
+    recent, seen_daily, span = _traffic(study)
+    daily = trial.sessions_per_day or seen_daily
+
+    boundary, rows = Boundary(rules.alpha, rules.tuned_for), []
+    for name, mix in mixes.items():
+        noise = measure_noise(study, mix, recent if trial.by == "user" else None)
+        now = {"rate": noise.rate, "coverage": noise.scored / study.size, "rough": noise.scored < ROUGH_SESSIONS}
+        for margin in margins:
+            size = _size(noise, boundary.se_needed(margin, rules.power), trial.shares, daily)
+            rows.append({"signal": name, "margin": margin, **now, **size})
+
+    margin, primary = rules.margin if rules.margin in margins else margins[0], next(iter(mixes))
+    deciding = [row for row in rows if row["margin"] == margin and row["signal"] in (primary, *rules.guardrails)]
+    notes = tuple(_notes(study, trial, daily, span))
+    return Plan(_sentence(deciding, primary, rules.power), daily, table(rows, SCHEMA), notes)
+
+
+def _mixes(study: Study, wanted: Sequence[str]) -> dict[str, dict[str, float]]:
+    scored = [name for name in study.signals if len(study.outcome(name).rows)]
+    if not scored:
+        raise AnalysisError(
+            "No session has a scored signal to size a trial from. Log feedback, verdicts or tool calls."
+        )
+    weights = {name: weight for name in scored if (weight := study.settings.weight(name))}
+    mixes = {NET: {name: weight / sum(weights.values()) for name, weight in weights.items()}} if weights else {}
+    mixes |= {name: {name: 1.0} for name in scored}
+    if missing := [name for name in wanted if name not in mixes]:
+        raise unknown("scored signal", missing[0], list(mixes))
+    kept = [*wanted, *study.settings.compare.guardrails] if wanted else mixes
+    return {name: mixes[name] for name in kept if name in mixes}
+
+
+def _traffic(study: Study) -> tuple[Mask, float | None, int]:
+    """The sessions of the logs' last four weeks, their number a day, and the days that they span."""
+    if not study.has("ts"):
+        return np.ones(study.size, bool), None, 0
+    stamps = study.sessions["ts"].dt.epoch("us").to_numpy()
+    age = (np.nanmax(stamps) - stamps) / 86_400_000_000
+    recent = age <= RECENT_DAYS
+    span = max(math.ceil(age[recent].max()), 1)
+    return recent, float(recent.sum() / span), span
+
+
+def _size(noise: Noise, se: float, shares: tuple[float, float], daily: float | None) -> dict[str, Any]:
+    independent = noise.variance * sum(1 / share for share in shares) / se**2
+
+    def needed(days: int) -> float:
+        return max(independent * noise.returning.inflation(days), noise.least_sessions / min(shares))
+
+    if daily is None:
+        return {"sessions": round_up(needed(1)), "design_effect": noise.returning.inflation(1)}
+    days = bisect_left(range(1, LONGEST_DAYS + 1), True, key=lambda days: days * daily >= needed(days)) + 1
+    if days <= LONGEST_DAYS:
+        return {"sessions": round_up(needed(days)), "days": days, "design_effect": noise.returning.inflation(days)}
+    if noise.returning.lasting:
+        return {"note": "out of reach with these users; draw by session, or accept a wider margin"}
+    return {"sessions": round_up(needed(days)), "note": "over ten years at this traffic"}
+
+
+def _sentence(rows: list[dict[str, Any]], primary: str, power: float) -> str:
+    slowest = max(rows, key=lambda row: (row.get("sessions", math.inf), row["signal"] == primary))
+    name = "Net Improvement" if primary == NET else primary
+    aim = f"To show that a new arm is no worse by more than {points(slowest['margin'])} on {name}"
+    if slowest["signal"] != primary:
+        aim += f" and on the guardrail {slowest['signal']}, which takes longer"
+    if "sessions" not in slowest:
+        return f"{aim}, a trial drawn by user is {slowest['note']}."
+    days = f", or {counted(slowest['days'], 'day')}" if "days" in slowest else ""
+    return (
+        f"{aim}, plan for {counted(slowest['sessions'], 'session')}{days}. That gives an equally good arm a chance of "
+        f"{percent(power)}, and you may compare every day on the way."
+    )
+
+
+def _notes(study: Study, trial: Trial, daily: float | None, span: int) -> Iterator[str]:
+    new, incumbent = map(percent, trial.shares)
+    yield f"Sessions are for all arms: {new} to each new one and {incumbent} to the incumbent, drawn by {trial.by}."
+    if daily is None:
+        yield "The logs have no times, so days are unknown. Give --sessions-per-day."
+    elif trial.sessions_per_day is None:
+        sample = " If they are only a sample, give --sessions-per-day." if span < 7 or daily < 10 else ""
+        yield f"The last {counted(span, 'day')} of the logs had {daily:,.{int(daily < 10)}f} sessions a day.{sample}"
+    users, least = study.labels("user_id"), study.settings.compare.min_clusters
+    if len(users.names) * (min(trial.shares) if trial.by == "user" else 1) < least and users.known.mean() > 0.5:
+        yield f"A verdict also takes {least} users a side, and these logs have {len(users.names):,} in all."

@@ -1,0 +1,87 @@
+"""`tautrace compare`."""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ..errors import UsageError
+from .answers import UNKNOWN, Format, FormatOption, OverrideOption, print_json, print_table, say, settings_for, share
+from .options import DEFAULT_STORE, StoreOption
+from .terminal import warn
+
+if TYPE_CHECKING:
+    from ...models.decide.results import Comparison
+
+_VERDICTS = {"better": "better", "worse": "worse", "no_worse": "no worse", "unknown": "not known"}
+_STYLES = {"better": "bold green", "worse": "bold red", "no_worse": "bold green", "unknown": "bold yellow"}
+
+
+def command(
+    a: Annotated[str, typer.Argument(metavar="A", help="The candidate: an arm, or such as model=small,prompt=v2.")],
+    b: Annotated[str, typer.Argument(metavar="B", help="What it would replace.")],
+    signal: Annotated[str | None, typer.Option(metavar="NAME", help="Judge by this, not Net Improvement.")] = None,
+    margin: Annotated[
+        float | None, typer.Option(metavar="X", help="The largest loss to accept; by default 0.02, two points.")
+    ] = None,
+    segments: Annotated[bool, typer.Option("--segments", help="Also compare within each `context` segment.")] = False,
+    store: StoreOption = DEFAULT_STORE,
+    config: OverrideOption = None,
+    format: FormatOption = Format.TEXT,
+) -> None:
+    """Say whether A is better than B, worse, no worse than a margin, or how much longer it takes to know."""
+    from ...models.decide.compare import compare
+    from ...models.results import AnalysisError
+    from ..store.snapshot import open_snapshot
+
+    snapshot = open_snapshot(store)
+    sessions, settings = snapshot.session_table(), settings_for(snapshot, config)
+    try:
+        found = compare(sessions, settings, a, b, signal=signal, margin=margin, segments=segments)
+    except AnalysisError as error:
+        raise UsageError(str(error)) from None
+    failed = [
+        f"The {check['check']} check failed, so this answer may mislead. {check['message']}"
+        for check in snapshot.table("checks").iter_rows(named=True)
+        if check["status"] == "fail" and (not check["component"] or check["component"] in found.components)
+    ]
+    if format is Format.JSON:
+        print_json(found.to_dict() | {"failed_checks": failed, "run_id": snapshot.run_id})
+    else:
+        _print(found, 1 - settings.compare.alpha)
+    for message in failed:
+        warn(message)
+
+
+def _print(found: "Comparison", confidence: float) -> None:
+    say(found.headline, _STYLES[found.verdict])
+    say(found.sentence)
+    if not found.sessions_a:
+        return
+    gap = ["Difference", "Interval", "Verdict"]
+    signals = [
+        (
+            row["signal"] + " (guardrail)" * (row["role"] == "guardrail"),
+            share(row["rate_a"]),
+            share(row["rate_b"]),
+            *_gap(row),
+        )
+        for row in found.signals.iter_rows(named=True)
+    ]
+    print_table(["Signal", found.a, found.b, *gap], signals, numbers=range(1, 5))
+    segments = [
+        (f"{row['key']}: {row['segment']}", f"{row['sessions_a'] + row['sessions_b']:,}", *_gap(row))
+        for row in found.segments.iter_rows(named=True)
+    ]
+    if segments:
+        print_table(["Segment", "Sessions", *gap], segments, numbers=range(1, 4))
+    looks = "hold however often you ask" if found.sequential else "are for one look at a finished benchmark"
+    sizes = f"{found.sessions_a:,} and {found.sessions_b:,} sessions, {found.design}"
+    for note in (f"{sizes}. Differences are in points; the {confidence * 100:g}% intervals {looks}.", *found.notes):
+        say(note, "dim")
+
+
+def _gap(row: dict[str, Any]) -> tuple[str, str, str]:
+    if row["difference"] is None:
+        return UNKNOWN, UNKNOWN, "too little data"
+    difference, low, high = (f"{row[name] * 100:+.1f}" for name in ("difference", "ci_low", "ci_high"))
+    return difference, f"{low} to {high}", _VERDICTS[row["verdict"]]

@@ -1,0 +1,105 @@
+"""`tautrace plan`."""
+
+from enum import StrEnum
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ..errors import UsageError
+from .answers import Format, FormatOption, print_json, print_table, say, settings_for, share
+from .options import DEFAULT_STORE, ConfigOption, StoreOption
+from .terminal import progress_reporter, warn
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from ...models.decide.plan import Plan
+    from ...models.settings import Settings
+
+
+class Unit(StrEnum):
+    SESSION = "session"
+    USER = "user"
+
+
+def command(
+    inputs: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[INPUT...]", help="Your present logs. Without any, the store is read."),
+    ] = None,
+    signal: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this signal. Repeatable.")] = None,
+    margin: Annotated[
+        list[float] | None, typer.Option(metavar="X", help="A gain to find, or loss to rule out; 0.02 is two points.")
+    ] = None,
+    arms: Annotated[int, typer.Option(metavar="N", help="Arms in the trial, the incumbent included.")] = 2,
+    new_share: Annotated[
+        float | None, typer.Option("--share", metavar="X", help="Each new arm's traffic, such as 0.05; else even.")
+    ] = None,
+    by: Annotated[Unit, typer.Option(help="Draw an arm for each session, or once for each user.")] = Unit.SESSION,
+    sessions_per_day: Annotated[float | None, typer.Option(metavar="N", help="If not that of the logs.")] = None,
+    store: StoreOption = DEFAULT_STORE,
+    config: ConfigOption = None,
+    format: FormatOption = Format.TEXT,
+) -> None:
+    """Say how many sessions and days a trial needs, for each signal and margin. Nothing is stored."""
+    from ...models.decide.plan import Trial, plan
+    from ...models.results import AnalysisError
+
+    try:
+        trial = Trial(tuple(signal or ()), tuple(margin or ()), arms, new_share, by.value, sessions_per_day)
+        found = plan(*(_from_logs(inputs, config) if inputs else _from_store(store, config)), trial)
+    except AnalysisError as error:
+        raise UsageError(str(error)) from None
+    if format is Format.JSON:
+        print_json(found.to_dict())
+    else:
+        _print(found)
+
+
+def _from_store(store: Path, config: Path | None) -> tuple["pl.DataFrame", "Settings"]:
+    from ..store.snapshot import open_snapshot
+
+    snapshot = open_snapshot(store)
+    return snapshot.session_table(), settings_for(snapshot, config)
+
+
+def _from_logs(inputs: list[str], path: Path | None) -> tuple["pl.DataFrame", "Settings"]:
+    from ..config import Cluster, load_config
+    from ..runner import run
+
+    config = load_config(path)
+    if config.judge:
+        warn("The judge is not asked, as its answers would be thrown away. To use them, `tautrace run` and then plan.")
+    # A throwaway run must not overwrite exports, call a webhook, spend money or leave this machine.
+    config = config.model_copy(update={"exports": (), "webhook": None, "judge": None, "cluster": Cluster()})
+    with TemporaryDirectory(prefix="tautrace-plan-") as folder, progress_reporter() as progress:
+        report = run(inputs, store=Path(folder) / "store", config=config, progress=progress)
+        for warning in report.warnings:
+            warn(warning)
+        if rejects := report.snapshot.table("rejects").height:
+            warn(f"{rejects:,} of the lines or files could not be read; `tautrace run` lists them.")
+        return report.snapshot.session_table(), report.snapshot.settings
+
+
+def _print(found: "Plan") -> None:
+    from ...models.decide.figures import points
+
+    say(found.sentence, "bold")
+    rows = []
+    for (signal,), own in found.table.group_by("signal", maintain_order=True):
+        first, sizes = own.row(0, named=True), map(_size, own.iter_rows(named=True))
+        rows.append((signal + " *" * first["rough"], share(first["rate"]), share(first["coverage"]), *sizes))
+    margins = [f"For {points(margin)}" for margin in found.table["margin"].unique(maintain_order=True)]
+    print_table(["Signal", "Rate now", "Sessions scored", *margins], rows, numbers=range(1, 3 + len(margins)))
+    rough = ["* Rough: under 100 sessions are scored."] if found.table["rough"].any() else []
+    for note in (*found.notes, *rough):
+        say(note, "dim")
+
+
+def _size(row: dict[str, Any]) -> str:
+    if row["sessions"] is None:
+        return "out of reach"
+    days = "" if row["days"] is None else f", {row['days']:,} day{'s' * (row['days'] != 1)}"
+    return f"{row['sessions']:,} sessions{days}"
