@@ -14,7 +14,7 @@ from .atif_files import (
     step_parts,
     trajectory_of_same_agent,
 )
-from .atif_steps import Steps, tokens_of
+from .atif_steps import TOTAL_KEYS, Steps, tokens_of
 from .base import Reader
 from .emit import Run, dig, is_true, known, last_event, mapping, number, read_each, short_values
 from .harbor import Trial, find_trial, is_trial
@@ -79,7 +79,7 @@ def _own_steps(documents: list[Document]) -> list[Any]:
         steps += [
             step
             for step in document["steps"]
-            if not is_true(dig(step, "is_copied_context")) and not (earlier and _mark(step) in earlier)
+            if not is_true(mapping(step).get("is_copied_context")) and not (earlier and _mark(step) in earlier)
         ]
     return steps
 
@@ -150,15 +150,16 @@ def _totals(parts: Parts, excludes_cache: bool) -> dict[str, Any]:
     """The last document's totals, plus those of the other documents unless it already covers them."""
     documents = [*parts.main[::-1], *parts.subagents.values()]
     totals = [
-        known(**tokens_of(mapping(document.get("final_metrics")), "total_", excludes_cache=excludes_cache))
+        known(**tokens_of(mapping(document.get("final_metrics")), TOTAL_KEYS, excludes_cache=excludes_cache))
         for document in documents
     ]
     if len(totals) < 2:
         return totals[0] if totals else {}
     outputs = [number(total.get("output_tokens")) or 0 for total in totals]
-    own = [step for step in _own_steps(parts.main) if any(step is other for other in documents[0]["steps"])]
+    own = _own_steps(documents[:1])
     own_output = sum(number(dig(step, "metrics", "completion_tokens")) or 0 for step in own)
-    if outputs[0] > own_output and outputs[0] >= max(outputs[1:]):
+    repeats_earlier = len(_own_steps(parts.main)) < sum(len(_own_steps([part])) for part in parts.main)
+    if repeats_earlier or (outputs[0] > own_output and outputs[0] >= max(outputs[1:])):
         return totals[0]
     shared = [key for key in totals[0] if all(key in total for total in totals)]
     return {key: sum(number(total[key]) or 0 for total in totals) for key in shared}

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from .base import SHAPE_ERRORS
 from .emit import dig, digest, mapping
 from .harbor import Trial, companion, companion_json, find_trial, is_trial
 from .sink import Sink
@@ -39,11 +40,10 @@ class Parts:
             self.subagents[str(embedded.get("trajectory_id") or len(self.subagents))] = embedded
             self._add_subagents(source, embedded)
         for step in document["steps"]:
-            for result in dig(step, "observation", "results") or ():
-                for reference in dig(result, "subagent_trajectory_ref") or ():
-                    if part := self._follow(source, dig(reference, "trajectory_path")):
-                        self.subagents[part[0].name.partition(".json")[0]] = part[1]
-                        self._add_subagents(*part)
+            for reference in _references(step):
+                if part := self._follow(source, dig(reference, "trajectory_path")):
+                    self.subagents[part[0].name.partition(".json")[0]] = part[1]
+                    self._add_subagents(*part)
 
     def _follow(self, source: Source, reference: Any) -> tuple[Source, Document] | None:
         """A log may only point at its own folder or one below it. Copies are often renamed with one prefix."""
@@ -57,6 +57,15 @@ class Parts:
                 self.paths.add(found.path)
                 return found, document
         return None
+
+
+def _references(step: Any) -> list[Any]:
+    """A step of the wrong shape has none; it is reported when it is read."""
+    try:
+        results = step["observation"]["results"]
+        return [reference for result in results for reference in result.get("subagent_trajectory_ref") or ()]
+    except SHAPE_ERRORS:
+        return []
 
 
 def is_trajectory(value: Any) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 from .emit import EMPTY, Run, dig, is_true, last_event, mapping, number, read_each, split_tokens, text_of
 from .harness_text import split_user_text
 from .model_names import plain_model
-from .shell import SHELL_TOOLS, RunningCommands, exit_code_in, parse_arguments, shell_arguments
+from .shell import EXIT_CODE_TOOLS, SHELL_TOOLS, exit_code_in, parse_arguments, shell_arguments
 from .sink import Tokens
 
 _FINISH_TOOLS = {"finish", "mark_task_complete", "submit", "attempt_completion", "task_done"}
@@ -14,19 +14,22 @@ _OFTEN_UNANSWERED = _FINISH_TOOLS | SHELL_TOOLS | {"think", "web_search_call", "
 _SUBMITS = re.compile("COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT|MINI_SWE_AGENT_FINAL_OUTPUT")
 _UNPARSED_REPLY = ("Previous response had parsing errors", "Please always provide EXACTLY ONE action")
 _REPORTED_FAILURE = "[error] tool reported failure"
+_STEP_KEYS = (
+    "prompt_tokens",
+    "cached_tokens",
+    "completion_tokens",
+    "cost_usd",
+    "cache_creation_input_tokens",
+    "cache_write_tokens",
+)
+TOTAL_KEYS = tuple(f"total_{key}" for key in _STEP_KEYS)
 
 
-def tokens_of(metrics: dict[str, Any], prefix: str = "", *, excludes_cache: bool) -> Tokens:
-    """From a step's `metrics` or, with the prefix `total_`, from `final_metrics`."""
+def tokens_of(metrics: dict[str, Any], keys: tuple[str, ...], *, excludes_cache: bool) -> Tokens:
+    """From a step's `metrics` or from `final_metrics`."""
+    prompt, cached, output, cost = map(metrics.get, keys[:4])
     extra = mapping(metrics.get("extra"))
-    prompt = metrics.get(f"{prefix}prompt_tokens")
-    tokens = split_tokens(
-        prompt,
-        metrics.get(f"{prefix}cached_tokens"),
-        extra.get(f"{prefix}cache_creation_input_tokens", extra.get(f"{prefix}cache_write_tokens")),
-        metrics.get(f"{prefix}completion_tokens"),
-        metrics.get(f"{prefix}cost_usd"),
-    )
+    tokens = split_tokens(prompt, cached, extra.get(keys[4], extra.get(keys[5])), output, cost)
     if excludes_cache:
         tokens["input_tokens"] = number(prompt)
     return tokens
@@ -39,14 +42,21 @@ class Steps:
         self.run, self._model, self._subagent = run, model, subagent
         self._in_trial, self._excludes_cache = in_trial, excludes_cache
         self.called: set[str] = set()
-        self.stopped_itself = False
+        self._last_reply: tuple[str | None, list[dict[str, Any]], Any] = None, [], None
         self._answered: set[str] = set()
         self._calls: dict[Any, dict[str, Any]] = {}
         self._refused: list[dict[str, Any]] = []
-        self._running = RunningCommands()
         self._task: Any = None
         self._last_call = EMPTY
         self._has_replied = False
+
+    @property
+    def stopped_itself(self) -> bool:
+        text, calls, results = self._last_reply
+        if not calls:
+            return bool(text) and (not results or '"task_complete": true' in (text or ""))
+        command = dig(calls[-1]["arguments"], "command")
+        return calls[-1]["name"] in _FINISH_TOOLS or (type(command) is str and bool(_SUBMITS.search(command)))
 
     def read(self, steps: list[Any]) -> None:
         self._task = _task_step(steps)
@@ -87,18 +97,18 @@ class Steps:
 
     def _agent(self, step: dict[str, Any], text: str | None, ts: Any, subagent: str | None) -> None:
         run, metrics = self.run, step.get("metrics")
-        tokens = tokens_of(metrics, excludes_cache=self._excludes_cache) if metrics else Tokens()
+        tokens = tokens_of(metrics, _STEP_KEYS, excludes_cache=self._excludes_cache) if metrics else Tokens()
         tokens["model"] = plain_model(step.get("model_name") or self._model)
         run.sink.assistant(run.id, text or None, seq=run.seq(), ts=ts, subagent=subagent, **tokens)
         calls = [self._call(call, ts, subagent) for call in step.get("tool_calls") or ()]
-        results = dig(step, "observation", "results")
+        results = (step.get("observation") or EMPTY).get("results")
         if results:
             self._results(step, calls, results, ts, subagent)
         elif results is not None:
             self._refused += calls
         if subagent == self._subagent:
             self._has_replied = True
-            self.stopped_itself = _stops(text, calls, results)
+            self._last_reply = text, calls, results
 
     def _call(self, call: dict[str, Any], ts: Any, subagent: str | None) -> dict[str, Any]:
         run, name, logged_id = self.run, call["function_name"], call.get("tool_call_id")
@@ -113,14 +123,7 @@ class Steps:
         self, step: dict[str, Any], calls: list[dict[str, Any]], results: list[Any], ts: Any, subagent: str | None
     ) -> None:
         run = self.run
-        step_id = dig(step, "extra", "tool_call_id")
-        ids = [result.get("source_call_id") or dig(result, "extra", "tool_call_id") or step_id for result in results]
-        linked = [self._calls.get(call_id) if call_id else None for call_id in ids]
-        open_calls = [call for call in calls if not any(call is other for other in linked)]
-        if len(results) == 1:  # one screen of output follows a whole batch of keystrokes
-            open_calls = open_calls[-1:]
-        for result, call in zip(results, linked, strict=True):
-            call = call or (open_calls.pop(0) if open_calls else None)
+        for result, call in zip(results, self._answered_calls(step, calls, results), strict=True):
             output = text_of(result.get("content"))
             if call is None and output and output.startswith(_UNPARSED_REPLY):
                 call_id = f"call#{(seq := run.seq())}"
@@ -132,12 +135,23 @@ class Steps:
                 extra = result.get("extra") or (step.get("extra") if len(results) == 1 else None)
                 self._result(call, output or "", mapping(extra), ts)
 
+    def _answered_calls(self, step: dict[str, Any], calls: list[dict[str, Any]], results: list[Any]) -> list[Any]:
+        """The call that each result answers: by its id, which may name an earlier step's call, or else by position."""
+        if len(results) == 1:
+            call_id = _call_id(results[0]) or _call_id(step)
+            # One screen of output follows a whole batch of keystrokes.
+            return [(call_id and self._calls.get(call_id)) or (calls[-1] if calls else None)]
+        linked = [self._calls.get(call_id) if call_id else None for call_id in map(_call_id, results)]
+        taken = set(map(id, linked))
+        others = (call for call in calls if id(call) not in taken)
+        return [call or next(others, None) for call in linked]
+
     def _result(self, call: dict[str, Any], output: str, extra: dict[str, Any], ts: Any) -> None:
         run, name = self.run, call["name"]
         flag = extra.get("tool_result_is_error", extra.get("is_error"))
         failed = True if output.endswith(_REPORTED_FAILURE) or call.get("malformed") else flag
         code = number(extra.get("exec_exit_code", extra.get("exit_code")))
-        if code is None and name in SHELL_TOOLS:
+        if code is None and name in EXIT_CODE_TOOLS:
             code = exit_code_in(output)
         run.sink.tool_result(
             run.id,
@@ -150,7 +164,10 @@ class Steps:
             subagent=call["subagent"],
         )
         self._answered.add(name)
-        self._running.note(name, call.get("arguments"), output, last_event(run.sink))
+
+
+def _call_id(item: dict[str, Any]) -> Any:
+    return item.get("source_call_id") or (item.get("extra") or EMPTY).get("tool_call_id")
 
 
 def _task_step(steps: list[Any]) -> Any:
@@ -165,10 +182,3 @@ def _task_step(steps: list[Any]) -> Any:
             opening.append(step)
     own = [step for step in opening if split_user_text(text_of(step.get("message")) or "")[0] is None]
     return (own or opening or [None])[-1]
-
-
-def _stops(text: str | None, calls: list[dict[str, Any]], results: Any) -> bool:
-    if not calls:
-        return bool(text) and (not results or '"task_complete": true' in (text or ""))
-    command = dig(calls[-1]["arguments"], "command")
-    return calls[-1]["name"] in _FINISH_TOOLS or (type(command) is str and bool(_SUBMITS.search(command)))

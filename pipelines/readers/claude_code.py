@@ -220,7 +220,9 @@ class _Session:
             task = mapping(detail.get("task")) or detail
             task_id = task.get("shellId") or task.get("task_id")
             if task.get("exitCode") is not None and (started := self.background.pop(str(task_id), None)):
-                started.update(exit_code=task["exitCode"], output=f"{started['output']}\n{output}")
+                # `BashOutput` is scored as a poll; other tools that fetch a task's output are not shell calls.
+                ended = last_event(self.sink) if "shellId" in task else started
+                ended.update(exit_code=task["exitCode"], output=output)
 
 
 def _harness_kind(line: Line, blocks: list[Any], subagent: str | None) -> str | None:

@@ -9,7 +9,7 @@ from .base import SHAPE_ERRORS, Reader, describe
 from .emit import dig, digest, known, last_event, mapping, number, split_tokens, text_of
 from .harness_text import split_user_text
 from .model_names import model_arm, plain_model
-from .shell import SHELL_TOOLS, RunningCommands, exit_code_in, parse_arguments, shell_arguments
+from .shell import EXIT_CODE_TOOLS, exit_code_in, parse_arguments, shell_arguments
 from .sink import Place, Sink
 from .source import Source
 from .writes import write_tools
@@ -83,8 +83,8 @@ class _Thread:
         self._occurrences: Counter[str] = Counter()
         self._calls: dict[Any, Item] = {}
         self._results: dict[Any, Item] = {}
-        self._exit_codes: dict[Any, Any] = {}
-        self._running = RunningCommands()
+        self._exits: dict[Any, Item] = {}
+        self._polled_to_end: set[str] = set()
         attributes = {key: meta.get(key) for key in ("cli_version", "originator", "cwd")}
         sink.session(
             self.session_id,
@@ -116,9 +116,11 @@ class _Thread:
             self._item(item)
 
     def close(self) -> None:
-        for call_id, code in self._exit_codes.items():
-            if (result := self._results.get(call_id)) and result["exit_code"] is None and code != -1:
-                result["exit_code"] = code
+        # A command that outlived its call gets the later code, unless a poll already carries it.
+        for call_id, ended in self._exits.items():
+            result, polled = self._results.get(call_id), str(ended.get("process_id")) in self._polled_to_end
+            if result and result["exit_code"] is None and not polled and ended.get("exit_code") != -1:
+                result["exit_code"] = ended.get("exit_code")
         tools = write_tools(call["name"] for call in self._calls.values())
         self._sink.session(self.session_id, write_tools=tools, event_id=f"writes:{digest(self._own_id, tools)}")
         if self._ending and not self._subagent:
@@ -166,7 +168,7 @@ class _Thread:
             case "task_started" | "turn_started":
                 self._begin_turn(item.get("turn_id"))
             case "exec_command_end":
-                self._exit_codes[item["call_id"]] = item.get("exit_code")
+                self._exits[item["call_id"]] = item
             case "entered_review_mode" | "exited_review_mode" as kind:
                 self._in_review = kind == "entered_review_mode"
             case "turn_aborted":
@@ -228,13 +230,14 @@ class _Thread:
         output, code = text_of(logged.get("content") if type(logged) is dict else logged) or "", None
         if output.startswith('{"output":') and type(wrapped := parse_arguments(output)[0]) is dict:
             output, code = text_of(wrapped["output"]) or "", dig(wrapped, "metadata", "exit_code")
-        elif call.get("name") != "exec" and call.get("name") in SHELL_TOOLS:
+        elif call.get("name") in EXIT_CODE_TOOLS:
             code = exit_code_in(output)
         failed = output.startswith(_FAILURES) or None
         place = self._place("result", output if not call_id or "REDACTED" in call_id else None, call_id)
         self._sink.tool_result(self.session_id, output, call_id=call_id, is_error=failed, exit_code=code, **place)
         self._results[call_id] = last_event(self._sink)
-        self._running.note(call.get("name"), call.get("arguments"), output, self._results[call_id])
+        if code is not None and call.get("name") == "write_stdin":
+            self._polled_to_end.add(str(dig(call["arguments"], "session_id")))
 
     def _usage(self, info: Item) -> None:
         """Totals are cumulative and often repeated. They restart on resuming, and a fork inherits its parent's."""

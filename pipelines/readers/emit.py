@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 import xxhash
 
-from .base import SHAPE_ERRORS, ReadError, describe
+from .base import SHAPE_ERRORS, describe
 from .sink import Sink, Tokens
 
 _canonical = msgspec.json.Encoder(order="sorted").encode
@@ -56,12 +56,14 @@ def withdraw(sink: Sink, events: list[dict[str, Any]]) -> None:
 
 def read_each(sink: Sink, items: Iterable[Any], noun: str, read: Callable[[Any], None]) -> None:
     """Read each item of a document whole or not at all, so that a bad one does not cost the rest."""
+    rows = sink.buffer.rows
     for number, item in enumerate(items, 1):
-        with sink.record(None):
-            try:
-                read(item)
-            except SHAPE_ERRORS as error:
-                raise ReadError(f"{noun} {number}: {describe(error)}") from error
+        start = len(rows)
+        try:
+            read(item)
+        except SHAPE_ERRORS as error:
+            del rows[start:]
+            sink.reject(None, f"{noun} {number}: {describe(error)}")
 
 
 def mapping(value: Any) -> dict[str, Any]:

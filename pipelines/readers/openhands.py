@@ -133,9 +133,8 @@ class _Transcript:
         self.metrics = EMPTY
         self.called: set[str] = set()
         self._has_task = False
-        self._open: dict[str, Event] = {}
+        self._open: dict[str, Any] = {}
         self._responses: set[Any] = set()
-        self._unfinished: Event | None = None
 
     def add(self, event: Event) -> None:
         run, action, ts = self._run, event.get("action"), event.get("timestamp")
@@ -181,37 +180,27 @@ class _Transcript:
                 if call.get("id") == metadata.get("tool_call_id"):
                     arguments = parse_arguments(dig(call, "function", "arguments"))[0] or arguments
         run.sink.tool_call(run.id, name, call_id=event["id"], arguments=arguments, seq=run.seq(), ts=ts)
-        self._open[str(event["id"])] = last_event(run.sink)
+        self._open[str(event["id"])] = event["id"]
         self.called.add(name)
 
     def _observation(self, event: Event, ts: Any) -> None:
         run, kind, output = self._run, event["observation"], event.get("content")
-        call, extras = self._open.pop(str(event.get("cause")), None), mapping(event.get("extras"))
+        call_id, extras = self._open.pop(str(event.get("cause")), None), mapping(event.get("extras"))
         if kind == "agent_state_changed" and extras.get("agent_state") in ("error", "stopped"):
             failure = "limit" if _LIMIT.search(str(extras.get("reason"))) else "error"
             self.ending = failure if extras["agent_state"] == "error" else self.ending or "abandoned"
-        elif call is None and kind == "error" and _BAD_CALL.match(output or ""):
+        elif call_id is None and kind == "error" and _BAD_CALL.match(output or ""):
             run.sink.tool_call(run.id, None, call_id=event["id"], malformed=True, seq=run.seq(), ts=ts)
             run.sink.tool_result(run.id, output, call_id=event["id"], is_error=True, seq=run.seq(), ts=ts)
-        elif call is None and kind == "error":
+        elif call_id is None and kind == "error":
             run.sink.system(run.id, output, name="injected", seq=run.seq(), ts=ts)
-        elif call is not None and kind != "null":
+        elif call_id is not None and kind != "null":
             code = number(mapping(extras.get("metadata")).get("exit_code", extras.get("exit_code")))
             failed = kind in ("error", "user_rejected") or (kind != "run" and str(output).startswith("ERROR:")) or None
             known_code = None if code == -1 else code
             run.sink.tool_result(
-                run.id, output, call_id=call["call_id"], is_error=failed, exit_code=known_code, seq=run.seq(), ts=ts
+                run.id, output, call_id=call_id, is_error=failed, exit_code=known_code, seq=run.seq(), ts=ts
             )
-            if kind == "run":
-                self._follow_unfinished(dig(call["arguments"], "command"), code)
-
-    def _follow_unfinished(self, command: Any, code: float | None) -> None:
-        """An empty command asks for more output from the one still running, and its exit code is that one's."""
-        result = last_event(self._run.sink)
-        if command or self._unfinished is None:
-            self._unfinished = result if code == -1 else None
-        elif code != -1:
-            self._unfinished["exit_code"], self._unfinished = code, None
 
 
 READER = Reader("openhands", recognise, read, document=True)

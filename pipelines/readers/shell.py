@@ -13,6 +13,8 @@ SHELL_TOOLS = frozenset(
     run_shell_command run_terminal_cmd shell shell_command terminal
     """.split()  # noqa: SIM905
 )
+# A poll of a command that is still running reports that command's exit code.
+EXIT_CODE_TOOLS = SHELL_TOOLS - {"exec"} | {"write_stdin"}
 
 _OPENING_CODE = re.compile(
     r"(?:Error: )?Exit code:? (-?\d{1,9})\b|<returncode>(-?\d{1,9})</returncode>|\{\s*\"returncode\": ?(-?\d{1,9})\b"
@@ -24,7 +26,7 @@ _CLOSING_CODE = re.compile(
 _CLOSING_CHARS = 200
 # Codex states the outcome between the command, which may span lines, and the output.
 _CODEX_STATUS = re.compile(
-    r"^Wall time: [\d.]+ seconds\nProcess (?:exited with code (-?\d{1,9})|running with session ID (\d{1,18}))", re.M
+    r"^Wall time: [\d.]+ seconds\nProcess (?:exited with code (-?\d{1,9})|running with session ID)", re.M
 )
 _CODEX_OPENINGS = ("Chunk ID: ", "Command: ", "Wall time: ")
 _SCRIPT_COMMAND = re.compile(r"""exec_command\(\{\s*["']?cmd["']?\s*:\s*("[^"\\]*(?:\\.[^"\\]*)*"|`[^`]*`|'[^']*')""")
@@ -64,27 +66,6 @@ def exit_code_in(output: str) -> int | None:
         found = _CLOSING_CODE.search(closing)
     code = int(found[found.lastindex or 0]) if found else None
     return None if code == -1 else code
-
-
-class RunningCommands:
-    """Gives a Codex command that outlived its call the exit code that a later `write_stdin` reports."""
-
-    def __init__(self) -> None:
-        self._results: dict[str, dict[str, Any]] = {}
-
-    def note(self, name: str | None, arguments: Any, output: str, result: dict[str, Any]) -> None:
-        status = output.startswith(_CODEX_OPENINGS) and _CODEX_STATUS.search(output)
-        if not status:
-            return
-        if name != "write_stdin":
-            if status[2]:
-                self._results[status[2]] = result
-        elif type(arguments) is dict and (started := self._results.get(str(arguments.get("session_id")))):
-            # The rest of the output says whose fault a failure was.
-            started["output"] += output[status.end() :].partition("Output:\n")[2]
-            if status[1]:
-                started["exit_code"] = int(status[1])
-                del self._results[str(arguments["session_id"])]
 
 
 def _command_line(command: str | list[Any]) -> str:

@@ -50,11 +50,11 @@ def read(source: Source, sink: Sink) -> None:
 
 def _domain(record: Any) -> str | None:
     """By the policy's title or, where the prompt was rewritten, by the task's tools."""
+    if title := _POLICY_TITLE.search(_prompt(record), 0, 200):
+        return title[1].lower()
     actions = dig(record, "info", "task", "actions")
     names = str([dig(action, "name") for action in actions]) if type(actions) is list else ""
-    by_tools = next((domain for domain, words in _DOMAIN_TOOLS.items() if words.search(names)), None)
-    title = _POLICY_TITLE.match(_prompt(record).lstrip())
-    return title[1].lower() if title else by_tools
+    return next((domain for domain, words in _DOMAIN_TOOLS.items() if words.search(names)), None)
 
 
 def _prompt(record: Any) -> str:
@@ -67,9 +67,10 @@ def _emit(sink: Sink, job: _Job, record: dict[str, Any]) -> None:
     messages, info = record["traj"] or [], mapping(record.get("info"))
     task, reward = mapping(info.get("task")), number(record["reward"])
     task_id, trial = str(record["task_id"]), record.get("trial")
-    # Crashes look alike, so only their job tells them apart.
-    marks = messages[1:] or [job.model, job.named, info.get("error")]
-    run = Run(sink, "tau-" + digest(task_id, str(trial), number(info.get("user_cost")), marks))
+    # Crashes look alike, so only their job tells them apart. Call ids differ even where two runs say the same.
+    call_ids = [message.get("tool_call_id") for message in messages]
+    marks = [message.get("content") for message in messages[1:]] or [job.model, job.named, info.get("error")]
+    run = Run(sink, "tau-" + digest(task_id, str(trial), number(info.get("user_cost")), marks, call_ids))
     domain, prompt = _domain(record) or job.domain, _prompt(record)
     tools = _TOOL_LISTED.findall(prompt) if "#Available tools" in prompt else None
     sink.session(
@@ -119,13 +120,15 @@ def _transcript(run: Run, messages: list[Any], model: str | None, *, acts_in_tex
     for place, message in enumerate(messages):
         role, text = message["role"], text_of(message.get("content"))
         if role == "assistant":
-            calls = [(call.get("id"), call["function"]) for call in message.get("tool_calls") or ()]
-            if not calls and text and (acts_in_text or _is_api_output(messages[place + 1 : place + 2])):
+            calls = message.get("tool_calls") or ()
+            if not calls and text and "Action:" in text and (acts_in_text or _is_api_output(messages, place + 1)):
                 text, calls = _action_in(text)
             sink.assistant(session_id, text, model=model, seq=seq())
-            waiting = [(function["name"], function.get("arguments")) for _, function in calls]
-            for (call_id, _), (name, arguments) in zip(calls, waiting, strict=True):
-                sink.tool_call(session_id, name, call_id=call_id, arguments=arguments, seq=seq())
+            waiting.clear()
+            for call in calls:
+                name, arguments = call["function"]["name"], call["function"].get("arguments")
+                sink.tool_call(session_id, name, call_id=call.get("id"), arguments=arguments, seq=seq())
+                waiting.append((name, arguments))
         elif role == "tool" or (role == "user" and text and text.startswith(_API_OUTPUT)):
             output = (text or "").removeprefix(_API_OUTPUT)
             failed = output.startswith(_FAILURES)
@@ -140,11 +143,11 @@ def _transcript(run: Run, messages: list[Any], model: str | None, *, acts_in_tex
     return made
 
 
-def _is_api_output(following: list[Any]) -> bool:
-    return bool(following) and str(dig(following[0], "content")).startswith(_API_OUTPUT)
+def _is_api_output(messages: list[Any], place: int) -> bool:
+    return place < len(messages) and str(dig(messages[place], "content")).startswith(_API_OUTPUT)
 
 
-def _action_in(text: str) -> tuple[str | None, list[tuple[None, dict[str, Any]]]]:
+def _action_in(text: str) -> tuple[str | None, list[dict[str, Any]]]:
     """What the user was told and what was called. As in the benchmark, an action that is not JSON is said aloud."""
     thought, _, written = text.rpartition("Action:")
     action, _ = parse_arguments(written.strip())
@@ -152,7 +155,7 @@ def _action_in(text: str) -> tuple[str | None, list[tuple[None, dict[str, Any]]]
         return written.strip(), []
     if action["name"] == "respond":
         return text_of(dig(action, "arguments", "content")), []
-    return thought.strip() or None, [(None, action)]
+    return thought.strip() or None, [{"function": action}]
 
 
 READER = Reader("tau_bench", recognise, read, document=True)

@@ -1,0 +1,141 @@
+"""Feed every reader damaged logs: none may raise, and none may hang.
+
+    python -m benchmarks.fuzz_readers [--seconds 120] [--seed 0] [FOLDER...]
+
+Each round damages one file of a set of made-up logs (or of copies of your own) and reads its format's whole folder, so
+that companion files are damaged too. A failure prints its seed, which `--seed` replays.
+"""
+
+import argparse
+import json
+import random
+import shutil
+import signal
+import tempfile
+import time
+import traceback
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from benchmarks.sample_logs import write_logs
+from tautrace.pipelines.readers.registry import read_paths
+
+HANG_SECONDS = 10
+_LARGEST_FILE = 300_000
+_ODD_VALUES: tuple[Any, ...] = (
+    *(None, True, 0, -1, 1.5, 10**30, 10**400, 1e308, float("nan")),
+    *("", " ", "7", "-1", "inf", "\x00", "\ud83d", "../..", "/", "<a_b>" * 5000, "{" * 5000, "x" * 100_000),
+    *([], [None], [[]], [{}], ["a", 1], {}, {"": None}, {"type": []}),
+)
+_ODD_BYTES = (b"\x00", b"\xff\xfe", b"\n", b"\r", b'"', b"\\", b"{", b"]", b"[" * 3000, b"\xef\xbb\xbf", b"9" * 5000)
+
+
+class Hang(BaseException):
+    """Not an Exception, so that no reader can catch it."""
+
+
+def mutate(data: bytes, draw: random.Random) -> bytes:
+    """Mostly valid JSON of the wrong shape, which gets past the parser and into the reader."""
+    values = _parsed(data)
+    if values and draw.random() < 0.8:
+        for _ in range(draw.choice((1, 1, 2, 5))):
+            _mutate_value(values, draw)
+        return "\n".join(map(json.dumps, values)).encode()
+    start = draw.randrange(len(data) + 1)
+    end = start + draw.choice((0, 1, 40, 2000))
+    return data[:start] + draw.choice((b"", draw.choice(_ODD_BYTES) + data[end:], data[end:], data[start // 2 :]))
+
+
+def _parsed(data: bytes) -> list[Any]:
+    for pieces in ([data], data.splitlines()):
+        try:
+            return [json.loads(piece) for piece in pieces]
+        except ValueError:
+            continue
+    return []
+
+
+def _mutate_value(values: list[Any], draw: random.Random) -> None:
+    places = list(_places(values))
+    if not places:
+        return
+    # Drawing the field's name first gives a header as much attention as the many messages.
+    field = draw.choice(sorted({name for name, _, _ in places}))
+    _, holder, key = draw.choice([place for place in places if place[0] == field])
+    _, other, other_key = draw.choice(places)
+    if draw.random() < 0.15:
+        del holder[key]
+    else:
+        choices = (*_ODD_VALUES, *[other[other_key], [holder[key]], json.dumps(holder[key])] * 4)
+        holder[key] = json.loads(json.dumps(draw.choice(choices)))
+
+
+def _places(holder: Any, name: str = "") -> Iterator[tuple[str, Any, Any]]:
+    for key in holder if isinstance(holder, dict) else range(len(holder)) if isinstance(holder, list) else ():
+        field = key if isinstance(key, str) else f"{name}[]"
+        yield field, holder, key
+        yield from _places(holder[key], field)
+
+
+@contextmanager
+def _time_limit() -> Iterator[None]:
+    def interrupt(*_: object) -> None:
+        raise Hang(f"still reading after {HANG_SECONDS} s of CPU")
+
+    previous = signal.signal(signal.SIGVTALRM, interrupt)
+    signal.setitimer(signal.ITIMER_VIRTUAL, HANG_SECONDS)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, previous)
+
+
+def fuzz_once(files: list[Path], seed: int) -> bool:
+    """Read the files with one of them damaged, and say whether anything went to `rejects`."""
+    draw = random.Random(seed)
+    victim = draw.choice(files)
+    original = victim.read_bytes()
+    victim.write_bytes(mutate(original, draw))
+    try:
+        with _time_limit():
+            return not read_paths(files)[1].is_empty()
+    finally:
+        victim.write_bytes(original)
+
+
+def _copies(folders: list[Path], scratch: Path) -> dict[str, list[Path]]:
+    found = [path for folder in folders for path in sorted(folder.rglob("*")) if path.is_file()]
+    small = [path for path in found if path.stat().st_size <= _LARGEST_FILE and path.suffix not in (".md", ".txt")]
+    return {str(path): [Path(shutil.copy(path, scratch / f"{n}-{path.name}"))] for n, path in enumerate(small)}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folders", nargs="*", type=Path)
+    parser.add_argument("--seconds", type=float, default=120)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    counts: Counter[str] = Counter()
+    with tempfile.TemporaryDirectory() as scratch:
+        logs = _copies(options.folders, Path(scratch)) or write_logs(Path(scratch), sessions=2, turns=3, output_lines=1)
+        names, seed, deadline = sorted(logs), options.seed, time.monotonic() + options.seconds
+        while time.monotonic() < deadline:
+            name = names[seed % len(names)]
+            try:
+                counts["with rejects" if fuzz_once(logs[name], seed) else "without rejects"] += 1
+            except KeyboardInterrupt:
+                raise
+            except BaseException:  # a panic in polars is no Exception either
+                counts["failed"] += 1
+                print(f"{name}, seed {seed}:\n{traceback.format_exc(limit=-3)}")
+            seed += 1
+    print(f"{counts.total():,} damaged logs from {len(names)} sets: {dict(counts)}; {counts['failed']} failures")
+    return int(counts["failed"] > 0)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())
