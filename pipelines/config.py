@@ -67,6 +67,7 @@ class Nightly(_Section):
     timezone: str = "UTC"
     retries: int = Field(2, ge=0)
     retry_delay_seconds: float = Field(300, ge=0)
+    strict: bool = Field(False, description="Publish nothing on a night when a check fails.")
 
     @field_validator("timezone")
     @classmethod

@@ -38,6 +38,8 @@ def build_column(name: str, values: Sequence[Any]) -> pl.Series | None:
         return _strings(name, [None if value is None else to_json(value) for value in values])
     if dtype == pl.String:
         return _strings(name, values if kinds == {str} else [_text(value) for value in values])
+    if dtype == TIMESTAMP and kinds <= {int, float}:
+        return parse_timestamps(pl.Series(name, values, pl.Float64, strict=False))
     if dtype == TIMESTAMP:
         return parse_timestamps(_strings(name, values if kinds == {str} else [_text(value) for value in values]))
     if dtype == pl.Boolean:

@@ -15,8 +15,9 @@ _YEAR_2200 = 7_258_118_400
 
 def parse_timestamps(texts: pl.Series) -> pl.Series:
     """Null where the text is no time, or could be two different days."""
+    parsers = (_from_epoch,) if texts.dtype.is_numeric() else (*_FORMATS, _from_epoch_text, _from_any_spelling)
     parsed = pl.Series(texts.name, dtype=TIMESTAMP).extend_constant(None, len(texts))
-    for parse in (*_FORMATS, _from_epoch, _from_any_spelling):
+    for parse in parsers:
         open_rows = (parsed.is_null() & texts.is_not_null()).arg_true()
         if open_rows.is_empty():
             break
@@ -29,13 +30,16 @@ def parse_timestamps(texts: pl.Series) -> pl.Series:
     return parsed.set(~parsed.cast(pl.Int64).is_between(0, _YEAR_2200 * 10**6).fill_null(True), None)
 
 
-def _from_epoch(texts: pl.Series) -> pl.Series:
+def _from_epoch(numbers: pl.Series) -> pl.Series:
     """Seconds, milliseconds, microseconds or nanoseconds, told apart by size."""
-    number = pl.lit(texts.str.strip_chars().cast(pl.Float64, strict=False))
-    is_compact_date = pl.lit(texts.str.contains(r"^20\d\d[01]\d[0-3]\d(\d{6})?$"))
+    number = pl.lit(numbers)
     scale = pl.when(number < 1e11).then(1e6).when(number < 1e14).then(1e3).when(number < 1e17).then(1.0).otherwise(1e-3)
-    micros = pl.when(~is_compact_date).then((number * scale).round().cast(pl.Int64, strict=False))
-    return pl.select(micros.cast(TIMESTAMP)).to_series()
+    return pl.select((number * scale).round().cast(pl.Int64, strict=False).cast(TIMESTAMP)).to_series()
+
+
+def _from_epoch_text(texts: pl.Series) -> pl.Series:
+    is_compact_date = texts.str.contains(r"^20\d\d[01]\d[0-3]\d(\d{6})?$")
+    return _from_epoch(texts.str.strip_chars().cast(pl.Float64, strict=False).set(is_compact_date, None))
 
 
 def _from_any_spelling(texts: pl.Series) -> pl.Series:

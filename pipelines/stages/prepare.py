@@ -1,4 +1,4 @@
-"""From scored sessions to the table that is analysed. Aliases and prices apply here, so changing them rereads nothing."""
+"""The table that is analysed. Aliases and prices apply here, so changing them rereads nothing."""
 
 from collections.abc import Mapping
 
@@ -8,7 +8,7 @@ import polars.selectors as cs
 from ...signals.schema import TOKEN_COLUMNS
 from ..config import Config
 from .headers import SEPARATOR
-from .prices import rates
+from .prices import EFFORT, rates
 
 UNNAMED_ARM = "(not logged)"
 _PRICE_KEYS = ["model", "day", "prompt_over"]
@@ -26,7 +26,7 @@ def prepare(scored: pl.DataFrame, config: Config) -> pl.DataFrame:
     if config.aliases:
         for name in arms:
             sessions = _merge_arms(sessions, name.removeprefix("arm:"), config.aliases)
-    sessions = sessions.with_columns(model=pl.coalesce("arm:model", pl.col("model").replace(config.aliases)))
+    sessions = sessions.with_columns(model=pl.coalesce("arm:model", _aliased(pl.col("model"), config.aliases)))
     unused = [name for name in sessions.select(cs.contains(":")).columns if sessions[name].is_null().all()]
     sessions = sessions.drop(*unused, *_BOOKKEEPING, cs.starts_with("odds:"))
     if set(arms) <= set(unused):
@@ -35,7 +35,7 @@ def prepare(scored: pl.DataFrame, config: Config) -> pl.DataFrame:
 
 
 def _with_costs(sessions: pl.DataFrame, config: Config) -> pl.DataFrame:
-    """A logged total wins, then each turn's logged cost, then tokens at their price. One unknown price makes it null."""
+    """A logged total wins, then each turn's logged cost, then tokens at their price. An unknown price gives null."""
     rows = sessions.select("spend", "logged_total", "totals_differ", *TOKEN_COLUMNS).with_columns(
         row=pl.int_range(pl.len()),
         session_model=pl.coalesce(sessions["model"], sessions["arm:model"]),
@@ -86,9 +86,17 @@ def _priced(spend: pl.DataFrame, config: Config) -> pl.DataFrame:
     ).with_columns(cost_usd=pl.when("needs_price").then(from_tokens).otherwise(logged))
 
 
+def _aliased(name: pl.Expr, aliases: Mapping[str, str]) -> pl.Expr:
+    """An alias of a model also renames it at each reasoning effort, as in `gpt-5.5 (high)`."""
+    if not aliases:
+        return name
+    renamed = name.str.replace(EFFORT, "").replace(dict(aliases)) + name.str.extract(EFFORT, 0).fill_null("")
+    return pl.coalesce(name.replace_strict(dict(aliases), default=None), renamed)
+
+
 def _merge_arms(sessions: pl.DataFrame, component: str, aliases: Mapping[str, str]) -> pl.DataFrame:
     arm, p, eligible, odds = (f"{prefix}:{component}" for prefix in ("arm", "p", "eligible", "odds"))
-    sessions = sessions.with_columns(pl.col(arm).replace(dict(aliases)))
+    sessions = sessions.with_columns(_aliased(pl.col(arm), aliases))
     if eligible not in sessions.columns:
         return sessions
     # Two names of one arm in the same draw are one arm with the sum of their odds.
@@ -98,7 +106,7 @@ def _merge_arms(sessions: pl.DataFrame, component: str, aliases: Mapping[str, st
         .drop_nulls()
         .with_columns(pl.col(eligible).str.split(SEPARATOR).alias(arm), share=pl.col(odds).str.split(SEPARATOR))
         .explode(arm, "share")
-        .group_by(eligible, odds, pl.col(arm).replace(dict(aliases)))
+        .group_by(eligible, odds, _aliased(pl.col(arm), aliases))
         .agg(merged_p=pl.when(pl.len() > 1).then(pl.col("share").cast(pl.Float64).sum()))
     )
     names = draws.group_by(eligible, odds).agg(merged_names=pl.col(arm).sort().str.join(SEPARATOR))

@@ -4,26 +4,27 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, date, datetime, time
 from functools import cache
+from itertools import chain
 from typing import Any
 
 from ..config import Price
 
 Rates = tuple[float, float, float, float]  # dollars a token, in the order of TOKEN_COLUMNS
 
-_EFFORT = re.compile(r" \([^()]*\)$")
+EFFORT = r" \([^()]*\)$"
 _PROVIDER_IDS = {"gemini": "google", "vertex_ai": "google", "xai": "x-ai", "bedrock": "aws", "together_ai": "together"}
 
 
 def rates(names: Sequence[str], day: date | None, prompt_over: int, own: Mapping[str, Sequence[Price]]) -> Rates | None:
     """`names` are what the model is called, logged name first. None where no price is known."""
     day = day or datetime.now(UTC).date()
-    for name in (spelling for name in names for spelling in _spellings(name)):
-        in_force = [price for price in own.get(name, ()) if (price.since or date.min) <= day]
+    for spelling in chain.from_iterable(map(_spellings, names)):
+        in_force = [price for price in own.get(spelling, ()) if (price.since or date.min) <= day]
         if in_force:
             price = max(in_force, key=lambda price: price.since or date.min)
             return _per_token(price.input, price.cache_read, price.cache_write, price.output)
     for name in names:
-        if listed := _listed_price(_EFFORT.sub("", name), day):
+        if listed := _listed_price(re.sub(EFFORT, "", name), day):
             fields = ("input_mtok", "cache_read_mtok", "cache_write_mtok", "output_mtok")
             return _per_token(*(_at_size(getattr(listed, field, None), prompt_over) for field in fields))
     return None
@@ -31,7 +32,7 @@ def rates(names: Sequence[str], day: date | None, prompt_over: int, own: Mapping
 
 def _spellings(name: str) -> Iterator[str]:
     yield name
-    yield (bare := _EFFORT.sub("", name))
+    yield (bare := re.sub(EFFORT, "", name))
     yield bare.rpartition("/")[2]
 
 

@@ -54,14 +54,13 @@ def _counts(timeline: pl.DataFrame) -> pl.DataFrame:
         "ts",
         active=active,
         user_turns=_TYPE == "user",
-        tool_calls=_TYPE == "tool_call",
-        real_user_turns=(_TYPE == "user") & ~pl.col("simulated").fill_null(False),
+        tool_calls=(_TYPE == "tool_call") & pl.col("name").is_not_null(),
         has_body=is_transcript | _TYPE.is_in(["session", "step"]),
         speaks=pl.when(is_transcript).then(pl.int_range(pl.len())),
         row=pl.int_range(pl.len()),
     )
     counts = marked.group_by("session", maintain_order=True).agg(
-        pl.col("user_turns", "tool_calls", "real_user_turns").sum().cast(pl.Int64),
+        pl.col("user_turns", "tool_calls").sum().cast(pl.Int64),
         pl.col("has_body").any(),
         pl.col("speaks", "row").min(),
         first=pl.col("active").min(),

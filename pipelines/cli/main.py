@@ -1,0 +1,56 @@
+"""The `tautrace` command. Each subcommand imports its libraries when it runs, so that `--help` answers at once."""
+
+import importlib.util
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from ..errors import TautraceError
+from .terminal import err, plain
+
+_COMMANDS = {
+    "Start": ("demo", "inspect", "run", "app"),
+    "Decide": ("compare", "plan", "estimate"),
+    "Take away": ("export", "report", "sql"),
+    "Operate": ("nightly", "sample", "forget"),
+}
+
+cli = typer.Typer(
+    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown"
+)
+for _panel, _names in _COMMANDS.items():
+    for _name in _names:
+        if importlib.util.find_spec(f"{__package__}.{_name}"):
+            cli.command(_name, rich_help_panel=_panel)(importlib.import_module(f".{_name}", __package__).command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"tautrace {version('tautrace')}")
+        raise typer.Exit
+
+
+@cli.callback()
+def _tautrace(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    """Which model, harness or prompt makes your agent better, how sure that is, and what it costs."""
+
+
+def main() -> None:
+    try:
+        cli()
+    except TautraceError as error:
+        for line in (f"Error: {error}", *getattr(error, "__notes__", ())):
+            err.print(plain(line), style="red", soft_wrap=True)
+        sys.exit(error.exit_code)
+    except BrokenPipeError:  # as with `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,37 @@
+"""`tautrace nightly`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..errors import UsageError
+from .options import DEFAULT_STORE, ConfigOption, StoreOption
+from .terminal import out, plain
+
+
+def command(
+    inputs: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="INPUT...", help="What to read each night; else the config's `inputs`."),
+    ] = None,
+    store: StoreOption = DEFAULT_STORE,
+    config: ConfigOption = None,
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The web UI's port.")] = 3000,
+    host: Annotated[str, typer.Option(help="The web UI's address. It has no login.")] = "127.0.0.1",
+) -> None:
+    """Run on a schedule, with Dagster's daemon and web UI, until stopped."""
+    from ..config import find_config, load_config
+    from ..files import is_remote
+
+    settings = load_config(config)
+    if not inputs and not settings.inputs:
+        raise UsageError("Name the logs to read each night, or give `inputs` in the config.")
+    from ..orchestration.service import serve
+
+    def on_ready(log: Path) -> None:
+        out.print(plain(f"The schedule `{settings.nightly.cron}` ({settings.nightly.timezone}) is running."))
+        out.print(plain(f"Dagster is at http://{host}:{port}, and logs to {log}. Ctrl-C stops it."), soft_wrap=True)
+
+    located = [given if is_remote(given) else str(Path(given).expanduser().absolute()) for given in inputs or ()]
+    serve(store, find_config(config), located, host=host, port=port, on_ready=on_ready)

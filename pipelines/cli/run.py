@@ -1,0 +1,86 @@
+"""`tautrace run`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ..errors import UsageError
+from .options import DEFAULT_STORE, ConfigOption, StoreOption
+from .terminal import err, out, plain, progress_reporter, warn
+
+if TYPE_CHECKING:
+    from ..runner import RunReport
+
+_SHOWN = 3
+
+
+def command(
+    inputs: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="INPUT...", help="Files, folders, globs or s3:// addresses; else the config's `inputs`."
+        ),
+    ] = None,
+    store: StoreOption = DEFAULT_STORE,
+    config: ConfigOption = None,
+    set_arms: Annotated[
+        list[str] | None, typer.Option("--set", metavar="COMPONENT=ARM", help="An arm that these files do not record.")
+    ] = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Publish nothing if a check fails.")] = False,
+) -> None:
+    """Add what is new in the logs to the store, estimate, publish a snapshot and print the leaderboard."""
+    arms = dict(map(_component_and_arm, set_arms or ()))
+    with progress_reporter() as progress:
+        from ..config import load_config
+        from ..runner import run
+        from .board import print_snapshot
+
+        report = run(
+            inputs or (), store=store, config=load_config(config), set_arms=arms, strict=strict, progress=progress
+        )
+    _print_intake(report)
+    print_snapshot(report.snapshot)
+    where = "" if store == DEFAULT_STORE else f" --store {store}"
+    out.print(
+        plain(f"Snapshot {report.snapshot.run_id}. Explore it with `tautrace app{where}`."), style="dim", soft_wrap=True
+    )
+
+
+def _component_and_arm(text: str) -> tuple[str, str]:
+    component, _, arm = (part.strip() for part in text.partition("="))
+    if not component or not arm:
+        raise UsageError(f"--set takes COMPONENT=ARM, such as prompt=v2, not {text!r}.")
+    return component, arm
+
+
+def _print_intake(report: "RunReport") -> None:
+    from pathlib import PurePath
+
+    from ..stages.data_checks import counted
+
+    before, now = report.before, report.snapshot.manifest.counts
+    held = f"The store held {counted(before.sessions, 'session')}" if before.sessions else "The store was empty"
+    if report.published:
+        added = (
+            f"{counted(now.sessions - before.sessions, 'session')} and {counted(now.events - before.events, 'event')}"
+        )
+        out.print(f"{held}; this run added {added}.")
+    else:
+        out.print(f"{held}; nothing is new.")
+    files = [f"{count:,} {name}" for name, count in report.files_read.items()]
+    said = [f"read {', '.join(files)}"] if files else []
+    if report.files_unchanged:
+        said.append(f"{report.files_unchanged:,} unchanged")
+    if skipped := report.files_skipped:
+        names = list(dict.fromkeys(PurePath(path).name for path in skipped))
+        said.append(
+            f"skipped {len(skipped):,} not read as logs ({', '.join(names[:_SHOWN])}{', …' * (len(names) > _SHOWN)})"
+        )
+    if said:
+        out.print(plain(f"Files: {'; '.join(said)}."), soft_wrap=True)
+    for file, line, reason in report.snapshot.table("rejects").select("file", "line", "reason").head(_SHOWN).rows():
+        err.print(
+            plain(f"Not read: {file}{f', line {line}' if line else ''}: {reason}"), style="yellow", soft_wrap=True
+        )
+    for warning in report.warnings:
+        warn(warning)

@@ -1,0 +1,82 @@
+"""What leaves the store after a run, where the config asks for it: export files and webhook calls."""
+
+import os
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import polars as pl
+
+from .config import Config, Export, WebhookEvent
+from .errors import TautraceError
+from .stages.standings import Change
+from .store.snapshot import Snapshot
+
+_ATTEMPTS = 3
+
+
+def write_exports(snapshot: Snapshot, exports: Sequence[Export]) -> list[str]:
+    """Each file is replaced whole or not at all. Returns what went wrong."""
+    problems = []
+    for export in exports:
+        try:
+            _replace(export.path, _render(snapshot, export))
+        except (TautraceError, OSError) as error:
+            problems.append(f"The export {export.path} was not written: {getattr(error, 'strerror', None) or error}")
+    return problems
+
+
+def _render(snapshot: Snapshot, export: Export) -> bytes:
+    from .exports.tables import export_table
+
+    return export_table(snapshot, export.table, format=export.format or export.path.suffix[1:], by=export.by)
+
+
+def _replace(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.new")
+    try:
+        draft.write_bytes(content)
+        os.replace(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def announce(snapshot: Snapshot, changes: Sequence[Change], config: Config) -> list[str]:
+    failed = snapshot.table("checks").filter(pl.col("status") == "fail")
+    messages: dict[WebhookEvent, list[str]] = {
+        "check_failed": [f"{check}: {message}" for check, message in failed.select("check", "message").rows()],
+        "standing_changed": [change.message for change in changes],
+    }
+    calls = (call_webhook(config, event, lines, snapshot.run_id) for event, lines in messages.items() if lines)
+    return [problem for problem in calls if problem]
+
+
+def call_webhook(config: Config, event: WebhookEvent, messages: list[str], run_id: str | None = None) -> str | None:
+    """Returns what went wrong, if anything. A webhook that is down never fails a run."""
+    webhook = config.webhook
+    if webhook is None or event not in webhook.on:
+        return None
+    url = os.environ.get(webhook.url_env) if webhook.url_env else webhook.url
+    if not url:
+        return f"The webhook was not called: give `url`, or set the variable that `url_env` names ({webhook.url_env})."
+    import httpx
+
+    # Chat tools read <…> in `text` as links and mentions, and arm names come from logs.
+    text = "\n".join([f"tautrace: {event.replace('_', ' ')}", *messages])
+    text = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    body = {"event": event, "run_id": run_id, "messages": messages, "text": text}
+    problem = ""
+    for attempt in range(_ATTEMPTS):
+        time.sleep(attempt)
+        try:
+            response = httpx.post(url, json=body, timeout=10)
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            problem = type(error).__name__
+            continue
+        if response.is_success:
+            return None
+        problem = f"status {response.status_code}"
+        if response.status_code < 500 and response.status_code != 429:
+            break
+    return f"The webhook did not take the `{event}` call ({problem})."

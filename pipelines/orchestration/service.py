@@ -1,0 +1,138 @@
+"""Running Dagster's daemon and web UI over one store, with their history kept inside it."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import dagster as dg
+from filelock import FileLock, Timeout
+
+from ..errors import TautraceError
+from ..store.folder import StoreFolder
+from . import definitions
+
+# JSON is valid YAML.
+_INSTANCE = {
+    "telemetry": {"enabled": False},
+    "nux": {"enabled": False},
+    "concurrency": {"runs": {"max_concurrent_runs": 1}},
+    "run_retries": {"enabled": True},
+    "retention": {"sensor": {"purge_after_days": 7}},
+}
+_UNFINISHED = [dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING]
+_SECONDS_TO_STOP = 30
+# Installed as a tool, tautrace is on the PATH and Dagster's scripts are not.
+_SCRIPT = "from importlib.metadata import entry_points; entry_points(group='console_scripts')['{}'].load()()"
+
+
+def serve(
+    store: Path, config: Path | None, inputs: Sequence[str], *, host: str, port: int, on_ready: Callable[[Path], None]
+) -> None:
+    """Run until interrupted. `on_ready` gets the path of the log once the web UI answers."""
+    definitions.build_definitions(store=store, config=config, inputs=inputs)  # a wrong config fails here, plainly
+    folder = StoreFolder(store)
+    with folder.writing(lambda: None):
+        home = folder.path / "dagster"
+        home.mkdir(exist_ok=True)
+    environment = {
+        **os.environ,
+        "DAGSTER_HOME": str(home),
+        "TAUTRACE_STORE": str(folder.path),
+        "TAUTRACE_INPUTS": json.dumps(list(inputs)),
+        **({"TAUTRACE_CONFIG": str(config.absolute())} if config else {}),
+    }
+    target = ["--module-name", definitions.__name__, "--working-directory", str(home)]
+    commands = {
+        "dagster-daemon": ["run", *target],
+        "dagster-webserver": ["--host", host, "--port", str(port), *target],
+    }
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with ExitStack() as stack:
+        stack.enter_context(_only_service(home))
+        _require_free(host, port)
+        _prepare_history(home)
+        log = home / "service.log"
+        output = stack.enter_context(log.open("wb"))
+        processes = {}
+        for name, arguments in commands.items():
+            processes[name] = subprocess.Popen(
+                [sys.executable, "-c", _SCRIPT.format(name), *arguments],
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+            )
+            stack.callback(_stop, processes[name])
+        _watch(processes, log, lambda: _answers(host, port), on_ready)
+
+
+def _watch(
+    processes: dict[str, subprocess.Popen[bytes]],
+    log: Path,
+    answers: Callable[[], bool],
+    on_ready: Callable[[Path], None],
+) -> None:
+    ready = False
+    try:
+        while True:
+            time.sleep(0.5)
+            for name, process in processes.items():
+                if process.poll() is not None:
+                    raise TautraceError(f"{name} stopped with status {process.returncode}. See {log}.")
+            if not ready and (ready := answers()):
+                on_ready(log)
+    except KeyboardInterrupt:
+        return
+
+
+@contextmanager
+def _only_service(home: Path) -> Iterator[None]:
+    lock = FileLock(home / "service.lock")
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise TautraceError(f"`tautrace nightly` is already running on {home.parent}.") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _prepare_history(home: Path) -> None:
+    settings = home / "dagster.yaml"
+    if not settings.exists():
+        settings.write_text(json.dumps(_INSTANCE, indent=2))
+    with dg.DagsterInstance.from_config(str(home)) as instance:
+        # A run that a reboot cut short would hold the queue's one place for ever.
+        for run in instance.get_runs(dg.RunsFilter(statuses=_UNFINISHED)):
+            instance.report_run_failed(run, "The service was stopped during this run.")
+
+
+def _require_free(host: str, port: int) -> None:
+    try:
+        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+    except OSError as error:
+        raise TautraceError(f"Cannot listen on {host}:{port} ({error.strerror}). Choose another --port.") from None
+
+
+def _answers(host: str, port: int) -> bool:
+    try:
+        socket.create_connection((host, port), timeout=1).close()
+    except OSError:
+        return False
+    return True
+
+
+def _stop(process: subprocess.Popen[bytes]) -> None:
+    process.terminate()
+    try:
+        process.wait(_SECONDS_TO_STOP)
+    except subprocess.TimeoutExpired:
+        process.kill()

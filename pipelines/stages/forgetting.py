@@ -1,0 +1,34 @@
+"""Recognising what has been forgotten. The store keeps only digests of those ids."""
+
+import hashlib
+import re
+from collections.abc import Collection
+
+import polars as pl
+
+_WORDS = (re.compile(r'"([^"\\]+)"'), re.compile(r"[\w@.+:-]+"), re.compile(r"[\w-]+"))
+
+
+def id_digest(identifier: str) -> str:
+    return hashlib.sha256(f"tautrace:{identifier}".encode(errors="replace")).hexdigest()[:32]
+
+
+def user_digest(user_id: str) -> str:
+    """Apart from sessions' digests: user 7 is not session 7."""
+    return id_digest(f"user:{user_id}")
+
+
+def is_forgotten(user_ids: pl.Series, forgotten: Collection[str]) -> pl.Series:
+    users = [user for user in user_ids.drop_nulls().unique() if user_digest(user) in forgotten]
+    return user_ids.is_in(users).fill_null(False)
+
+
+def mentions_forgotten(text: str, forgotten: Collection[str]) -> bool:
+    """For text that could not be parsed, and for paths."""
+    words = {word for pattern in _WORDS for word in pattern.findall(text)}
+    return any(id_digest(word) in forgotten or user_digest(word) in forgotten for word in words)
+
+
+def hidden_path(path: str) -> str:
+    """Stands in for a path that names a forgotten id, so that the file is still known to have been read."""
+    return f"(forgotten {id_digest(path)})"

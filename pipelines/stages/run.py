@@ -1,0 +1,246 @@
+"""One run, stage by stage. Nothing is visible to readers before `publish`, which commits it all."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import polars as pl
+
+from ...models.results import AnalysisError
+from ...signals.spec import SignalError
+from ..config import Config
+from ..errors import TautraceError, UsageError
+from ..files import FileStat, find_files
+from ..labels import read_labels, unmatched_labels
+from ..progress import Progress, silent
+from ..readers.registry import readers
+from ..store.folder import StoreFolder
+from ..store.ledger import Ledger
+from ..store.publish import new_run_id, publish, sweep
+from ..store.snapshot import Snapshot
+from ..store.state import State
+from . import rewrite
+from .data_checks import counted
+from .ingest import ingest, take_in
+from .intake import plan_intake
+from .prepare import is_stray, prepare
+from .results import Results, analysis_settings, build_results, rejects_table, signal_stamps
+from .score import rescore
+from .standings import Change, update_standings
+from .storing import is_too_open
+from .versions import current_versions, refuse_impossible_changes
+from .workers import LocalWorkers, Workers
+
+
+@dataclass(frozen=True)
+class Request:
+    inputs: Sequence[str | Path]
+    store: Path
+    config: Config
+    set_arms: Mapping[str, str] = field(default_factory=dict)
+    strict: bool = False
+    simulated: bool = False
+    unattended: bool = False  # inputs that are empty tonight are no error
+
+
+@contextmanager
+def start_run(request: Request, progress: Progress = silent) -> Iterator["Run"]:
+    """Hold the store's lock for a run, and clear away what it or an earlier one left unpublished."""
+    folder = StoreFolder(request.store)
+    try:
+        with folder.writing(lambda: progress("Waiting for another run on this store", 0, 0)):
+            sweep(folder)
+            try:
+                yield Run(request, folder, progress)
+            finally:
+                sweep(folder)
+    except (SignalError, AnalysisError) as error:
+        raise UsageError(str(error)) from error
+
+
+class Run:
+    def __init__(self, request: Request, folder: StoreFolder, progress: Progress) -> None:
+        self.request, self.folder, self.progress = request, folder, progress
+        self.run_id = new_run_id()
+        self.previous = next((Snapshot(folder, run_id) for run_id in folder.runs()), None)
+        self.warnings: list[str] = []
+        self.config = self._keeping_privacy(request.config)
+        self.signals = signal_stamps(self.config)
+        self.versions = current_versions(self.config)
+        readers(self.config.readers)
+        refuse_impossible_changes(self.previous, self.config)
+        self.intake = plan_intake(
+            self._find_inputs(),
+            self.previous.ledger if self.previous else Ledger(),
+            request.set_arms,
+            retry_skipped=self._has_changed("reading"),
+        )
+        self.records = list(self.intake.unchanged)  # of every file among the inputs, once they are read
+        self.events_read = self.sessions_scored = 0
+        self.changes: list[Change] = []
+        self.published: Snapshot | None = None
+        self._touched = pl.Series("session_id", dtype=pl.String)
+
+    @property
+    def has_work(self) -> bool:
+        new_input = self.intake.changed or self.intake.renamed_arms
+        return bool(new_input or self._has_new_settings or (self.previous and self.previous.manifest.judge_pending))
+
+    @cached_property
+    def state(self) -> State:
+        return State.load(self.previous)
+
+    def read(self, workers: Workers | None = None) -> None:
+        workers, state = workers or LocalWorkers(), self.state
+        if self._has_changed("storing"):
+            rewrite.refresh(self.folder, state, self.config, workers, self.progress)
+        ingested = ingest(self.folder, self.intake.changed, state.ledger, self.config, workers, self.progress)
+        self._touched = pl.concat([self._sessions_with_new_arms(), take_in(state, ingested)])
+        self.records += [outcome.record for outcome in ingested.outcomes]
+        self.events_read = sum(written.batch.rows for written in ingested.batches)
+        self.require_readable_input()
+        if state.forgotten:
+            self._keep_out(rewrite.forgotten_among(state, self._touched))
+
+    def score(self, workers: Workers | None = None) -> None:
+        state = self.state
+        labels = read_labels(self.config.labels) if self.config.labels else None
+        touched = [self._touched]
+        if self.previous and self.previous.manifest.judge_pending:
+            touched.append(state.scored.filter("judge_pending")["session_id"])
+        if self._has_changed("labels"):
+            touched += [table["session_id"] for table in (state.own_labels, labels) if table is not None]
+        rescored = rescore(
+            self.folder,
+            state,
+            None if self._has_changed("scoring") or self._has_changed("storing") else pl.concat(touched).unique(),
+            run_id=self.run_id,
+            config=self.config,
+            labels=labels,
+            workers=workers or LocalWorkers(),
+            progress=self.progress,
+        )
+        self.sessions_scored = rescored.sessions
+        self.warnings += rescored.warnings
+        if rescored.forgotten:
+            self._keep_out(rescored.forgotten)
+        if state.scored.is_empty() or state.scored.select(is_stray().all()).item():
+            raise TautraceError(f"The inputs hold no session, so nothing was published.{self._first_rejects()}")
+        if labels is not None and (astray := unmatched_labels(labels, state.own_labels).height):
+            self.warnings.append(f"{counted(astray, 'row')} of {self.config.labels} name no user message in the store.")
+        rewrite.compact(self.folder, state)
+
+    @cached_property
+    def sessions(self) -> pl.DataFrame:
+        return prepare(self.state.scored, self.config)
+
+    @cached_property
+    def results(self) -> Results:
+        self.progress("Estimating", 0, 0)
+        settings = analysis_settings(self.config, self.signals)
+        return build_results(self.state, self.sessions, self.config, settings, self.run_id)
+
+    def publish(self) -> Snapshot:
+        results, before = self.results, self.previous.manifest if self.previous else None
+        self.require_passed_checks(results.tables["checks"])
+        self.progress("Publishing", 0, 0)
+        standings, self.changes = update_standings(before.standings if before else None, results.tables["leaderboard"])
+        # Older snapshots would keep the text that the settings now forbid.
+        tightened = before and any(is_too_open(batch, self.config.privacy) for batch in before.batches)
+        self.published = publish(
+            self.folder,
+            self.state,
+            self.sessions,
+            results.tables,
+            run_id=self.run_id,
+            keep=1 if tightened else self.config.keep_snapshots,
+            simulated=(self.request.simulated or not self.events_read)
+            and (before.simulated if before else self.request.simulated),
+            config=self.config.model_dump(mode="json", exclude_unset=True),
+            settings=analysis_settings(self.config, self.signals).model_dump(mode="json"),
+            signals=self.signals,
+            notes=results.notes,
+            counts=results.counts,
+            versions=self.versions,
+            judge_pending=int(self.state.scored["judge_pending"].sum()),
+            standings=standings,
+        )
+        return self.published
+
+    def require_passed_checks(self, checks: pl.DataFrame) -> None:
+        failed = checks.filter(pl.col("status") == "fail")
+        if self.request.strict and failed.height:
+            lines = [f"  {check}: {message}" for check, message in failed.select("check", "message").rows()]
+            raise TautraceError("\n".join(["Nothing was published, as --strict was given and a check failed:", *lines]))
+
+    def require_readable_input(self) -> None:
+        if any(record.format and not record.broken for record in self.records):
+            return
+        only_settings = not self.request.inputs or self._has_new_settings
+        if self.previous and (self.request.unattended or only_settings):
+            return
+        named = ", ".join(map(str, self.request.inputs[:3])) + (", …" if len(self.request.inputs) > 3 else "")
+        found = (
+            f"none of its {counted(len(self.records), 'file')} is a log in a known format"
+            if self.records
+            else "no such file, or an empty folder"
+        )
+        raise TautraceError(f"Nothing to read in {named}: {found}.{self._first_rejects()}")
+
+    @property
+    def _has_new_settings(self) -> bool:
+        return self.previous is None or self.previous.manifest.versions != self.versions
+
+    def _has_changed(self, stage: str) -> bool:
+        return self.previous is None or getattr(self.previous.manifest.versions, stage) != getattr(self.versions, stage)
+
+    def _keeping_privacy(self, config: Config) -> Config:
+        """A forgotten --config must not make a store that keeps no text begin to."""
+        if self.previous is None:
+            return config
+        before = self.previous.config
+        if before.model_fields_set - {"privacy"} and not config.model_fields_set:
+            self.warnings.append("The last snapshot was made with a config, and this run has none.")
+        if not before.privacy.keep_text and "keep_text" not in config.privacy.model_fields_set:
+            if config.judge:
+                raise UsageError("[judge] reads stored text, which this store does not keep.")
+            return config.model_copy(update={"privacy": config.privacy.model_copy(update={"keep_text": False})})
+        return config
+
+    def _find_inputs(self) -> list[FileStat]:
+        if not self.request.inputs and self.previous is None:
+            raise UsageError("Name the logs to read, or give `inputs` in the config. `tautrace demo` needs none.")
+        found, missing = find_files(self.request.inputs)
+        mistyped = [
+            name for name in missing if not any(mark in name for mark in ("*", "?", "://")) and not Path(name).exists()
+        ]
+        if found and mistyped and not self.request.unattended:
+            raise UsageError(f"There is no {mistyped[0]}. Nothing was read.")
+        if found or self.previous:
+            self.warnings += [f"No file matches {name}." for name in missing]
+        own = {
+            str(path.absolute())
+            for path in (self.config.labels, *(export.path for export in self.config.exports))
+            if path
+        }
+        return [file for file in found if file.path not in own]
+
+    def _sessions_with_new_arms(self) -> pl.Series:
+        """Sessions from files of which `--set` now says something else."""
+        self.state.ledger = self.state.ledger.updated(self.intake.renamed_arms)
+        if self.previous is None or not self.request.set_arms or not self.previous.manifest.batches:
+            return self._touched
+        file_ids = [record.file_id for record in self.intake.renamed_arms]
+        file_ids += [change.previous.file_id for change in self.intake.changed if change.previous]
+        events = self.previous.scan_events().filter(pl.col("file_id").is_in(file_ids))
+        return events.select(pl.col("session_id").unique()).collect().to_series()
+
+    def _keep_out(self, session_ids: list[str]) -> None:
+        rewrite.remove_sessions(self.folder, self.state, session_ids)
+        rewrite.remove_mentions(self.state)
+
+    def _first_rejects(self) -> str:
+        rejects = rejects_table(self.state).head(5).select("file", "line", "reason").rows()
+        return "".join(f"\n  {file}{f', line {line}' if line else ''}: {reason}" for file, line, reason in rejects)

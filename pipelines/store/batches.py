@@ -1,0 +1,71 @@
+"""Batches of events: append-only Parquet files, each sorted by session."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from ...signals.schema import TEXT_COLUMNS
+from ..errors import TautraceError
+from ..stages.frames import take
+from .folder import StoreFolder, new_name, write_table
+from .manifest import Batch
+
+INDEX_SCHEMA = pl.Schema({"session_id": pl.String, "batch": pl.String, "rows": pl.UInt32})
+# Small enough that one session's transcript is read without most of its batch.
+_ROW_GROUP = 50_000
+
+
+@dataclass(frozen=True)
+class Written:
+    batch: Batch
+    index: pl.DataFrame
+
+
+def batch_path(folder: StoreFolder, name: str) -> Path:
+    return folder.batches / f"{name}.parquet"
+
+
+def write_batch(
+    folder: StoreFolder, events: pl.DataFrame, *, annotations: str, masked: bool, has_text: bool
+) -> Written:
+    events = take(events, _session_order(events))
+    name = new_name()
+    write_table(events, path := batch_path(folder, name), row_group_size=_ROW_GROUP)
+    runs = events["session_id"].rle().struct.unnest()
+    index = runs.select(session_id="value", batch=pl.lit(name), rows=pl.col("len").cast(pl.UInt32))
+    # A copy, as a view of the ids would keep the whole chunk's buffers alive.
+    index = index.with_columns(pl.col("session_id") + "")
+    return Written(Batch(name, events.height, path.stat().st_size, annotations, masked, has_text), index)
+
+
+def _session_order(events: pl.DataFrame) -> pl.Series:
+    session = pl.col("session_id").rank("dense")
+    return events.select(pl.arg_sort_by(session, "seq", maintain_order=True)).to_series()
+
+
+def read_batch(folder: StoreFolder, name: str) -> pl.DataFrame:
+    return read_events(folder, [name], None, with_text=True)
+
+
+def read_events(
+    folder: StoreFolder,
+    names: Iterable[str],
+    sessions: pl.Series | None,
+    *,
+    with_text: bool,
+    whole: Collection[str] = (),
+) -> pl.DataFrame:
+    """The events of these sessions in these batches. `whole` names the batches known to hold no others."""
+    parts = []
+    for name in names:
+        path = batch_path(folder, name)
+        try:
+            scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
+            if sessions is not None and name not in whole:
+                scan = scan.filter(pl.col("session_id").is_in(sessions.implode()))
+            parts.append((scan if with_text else scan.drop(TEXT_COLUMNS)).collect(engine="in-memory"))
+        except (OSError, pl.exceptions.ComputeError) as error:
+            raise TautraceError(f"The batch {path} cannot be read ({error}). Restore it from a backup.") from error
+    return pl.concat(parts, how="diagonal_relaxed")

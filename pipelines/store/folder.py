@@ -1,0 +1,156 @@
+"""The store's folder: where things go, the pointer that commits them, and the lock for its one writer.
+
+Every file is written once under a new name, so nothing that a published snapshot lists is ever changed.
+"""
+
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+import polars as pl
+
+from ..errors import TautraceError, UsageError
+from ..files import STORE_MARKER
+
+FORMAT_VERSION = 1
+_OWN_NAMES = {STORE_MARKER, "lock", "batches", "scores", "snapshots", "cache", "dagster", ".gitignore"}
+
+
+class NoSnapshotError(TautraceError):
+    """Nothing has been published, or not under that run id."""
+
+
+class StoreFolder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).expanduser().absolute()
+        self.batches = self.path / "batches"
+        self.scores = self.path / "scores"
+        self.snapshots = self.path / "snapshots"
+        self.judge_cache = self.path / "cache" / "judge"
+
+    def runs(self) -> list[str]:
+        """The published snapshots, newest first."""
+        pointer_file = self.path / STORE_MARKER
+        try:
+            pointer = json.loads(pointer_file.read_bytes())
+            version = int(pointer["format_version"])
+            runs = list(pointer["runs"]) if version <= FORMAT_VERSION else []
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        except (OSError, ValueError, LookupError, TypeError) as error:
+            raise TautraceError(f"Cannot read {pointer_file} ({error}). Restore it from a backup.") from error
+        if version > FORMAT_VERSION:
+            raise TautraceError(
+                f"The store {self.path} has format version {version}, and this tautrace reads up to "
+                f"{FORMAT_VERSION}. Upgrade tautrace; the store was not touched."
+            )
+        return runs
+
+    def point_to(self, runs: list[str]) -> None:
+        """The commit: one atomic rename, after everything that it points to is on disk."""
+        with _storing(self.path):
+            for folder in (self.batches, self.scores, *(self.snapshots / run for run in runs[:1]), self.snapshots):
+                _sync_folder(folder)
+            draft = self.path / f"{STORE_MARKER}.new"
+            write_file(
+                draft, lambda file: file.write(json.dumps({"format_version": FORMAT_VERSION, "runs": runs}).encode())
+            )
+            os.replace(draft, self.path / STORE_MARKER)
+            _sync_folder(self.path)
+
+    @contextmanager
+    def writing(self, on_wait: Callable[[], None]) -> Iterator[None]:
+        """Be the only writer. The system releases the lock of a process that dies."""
+        from filelock import FileLock, Timeout
+
+        self.runs()
+        self.create()
+        lock = FileLock(self.path / "lock", thread_local=False)
+        with _storing(self.path):
+            try:
+                lock.acquire(timeout=0)
+            except Timeout:
+                on_wait()
+                lock.acquire()
+        try:
+            if not (self.path / STORE_MARKER).exists():
+                self._start_empty()
+            yield
+        finally:
+            lock.release()
+
+    def create(self) -> None:
+        if self.path.is_file():
+            raise UsageError(f"--store names a folder, but {self.path} is a file.")
+        with _storing(self.path):
+            # Clean-up deletes what no snapshot lists, so another program's folders must not be taken over.
+            if any(map(_has_entries, self._data_folders())) and not (self.path / STORE_MARKER).exists():
+                raise UsageError(f"{self.path} holds data but no {STORE_MARKER}. Give --store a new or empty folder.")
+            for folder in self._data_folders():
+                folder.mkdir(parents=True, exist_ok=True)
+
+    def remove_all_but(self, runs: list[str], batches: set[str], parts: set[str]) -> None:
+        for folder in self.snapshots.iterdir():
+            if folder.name not in runs:
+                shutil.rmtree(folder, ignore_errors=True)
+        for folder, kept in ((self.batches, batches), (self.scores, parts)):
+            for file in folder.glob("*.parquet"):
+                if file.name.partition(".")[0] not in kept:
+                    file.unlink(missing_ok=True)
+
+    def _data_folders(self) -> tuple[Path, ...]:
+        return self.batches, self.scores, self.snapshots
+
+    def _start_empty(self) -> None:
+        if all(entry.name in _OWN_NAMES for entry in self.path.iterdir()):
+            write_file(self.path / ".gitignore", lambda file: file.write(b"*\n"))
+        self.point_to([])
+
+
+def new_name() -> str:
+    return uuid.uuid4().hex[:16]
+
+
+def write_file(path: Path, write: Callable[[BinaryIO], object]) -> None:
+    with _storing(path):
+        path.parent.mkdir(exist_ok=True)
+        with open(path, "wb") as file:
+            write(file)
+            file.flush()
+            os.fsync(file.fileno())
+
+
+def write_table(table: pl.DataFrame, path: Path, *, row_group_size: int | None = None) -> None:
+    write_file(
+        path,
+        lambda file: table.write_parquet(file, compression="zstd", compression_level=1, row_group_size=row_group_size),
+    )
+
+
+@contextmanager
+def _storing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, pl.exceptions.ComputeError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise TautraceError(
+            f"Cannot write {path}: {cause}. Nothing was published and the last snapshot stands; mend that and run again."
+        ) from error
+
+
+def _has_entries(folder: Path) -> bool:
+    return folder.is_dir() and any(folder.iterdir())
+
+
+def _sync_folder(folder: Path) -> None:
+    with suppress(PermissionError):  # Windows cannot open a folder
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

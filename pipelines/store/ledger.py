@@ -1,0 +1,72 @@
+"""The record of the files that a store has taken in."""
+
+import json
+from collections.abc import Iterable
+from typing import Self
+
+import msgspec
+import polars as pl
+
+from ..files import printable
+
+
+class FileRecord(msgspec.Struct, frozen=True, kw_only=True):
+    path: str
+    size: int
+    version: str
+    file_id: int  # names the content: a renamed, copied or grown native log keeps it
+    lineage: int  # the first `file_id` of a file that is read again whole when it changes
+    format: str | None = None  # None: not a log, or broken
+    broken: bool = False
+    head: str = ""  # digest of the first line
+    digest: str = ""  # digest of the first `offset` bytes, decoded
+    offset: int = 0
+    lines: int = 0
+    arms: str = "{}"  # JSON: what `--set` said
+    companions: str = "{}"  # JSON: the other files it was read with, and their versions
+    current: bool = True  # False once its path holds something else
+
+
+_DTYPES = {int: pl.Int64, bool: pl.Boolean}
+_SCHEMA = {field.name: _DTYPES.get(field.type, pl.String) for field in msgspec.structs.fields(FileRecord)}
+
+
+class Ledger:
+    def __init__(self, records: Iterable[FileRecord] = ()) -> None:
+        self.records = list(records)
+        self.by_path = {record.path: record for record in self.records if record.current}
+
+    @classmethod
+    def from_table(cls, table: pl.DataFrame) -> Self:
+        return cls(FileRecord(**row) for row in table.iter_rows(named=True))
+
+    def to_table(self) -> pl.DataFrame:
+        return pl.DataFrame(list(map(msgspec.structs.astuple, self.records)), _SCHEMA, orient="row")
+
+    def at(self, path: str) -> FileRecord | None:
+        return self.by_path.get(printable(path))
+
+    def next_id(self) -> int:
+        return max((record.file_id for record in self.records), default=-1) + 1
+
+    def updated(self, changes: list[FileRecord]) -> "Ledger":
+        """What a path held before is retired, or dropped where a change carries its content on."""
+        paths = {change.path for change in changes}
+        carried = {change.file_id for change in changes}
+        kept = [record for record in self.records if record.path not in paths]
+        retired = [
+            msgspec.structs.replace(record, current=False)
+            for record in self.records
+            if record.path in paths and record.format and record.file_id not in carried
+        ]
+        return Ledger([*kept, *retired, *changes])
+
+    def paths(self) -> dict[int, str]:
+        """The latest name of each content."""
+        return {record.file_id: record.path for record in sorted(self.records, key=lambda record: record.current)}
+
+    def arms(self) -> dict[int, dict[str, str]]:
+        return {record.file_id: json.loads(record.arms) for record in self.records if record.arms != "{}"}
+
+    def lineages(self) -> dict[int, int]:
+        return {record.file_id: record.lineage for record in self.records if record.lineage != record.file_id}

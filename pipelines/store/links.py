@@ -1,0 +1,50 @@
+"""Which stored ids are one session, and which sessions have to be scored together."""
+
+import polars as pl
+
+LINK_SCHEMA = pl.Schema({"session_id": pl.String, "type": pl.String, "value": pl.String})
+_LONGEST_CHAIN = 64
+
+
+def resolve(ids: pl.Series, links: pl.DataFrame) -> pl.DataFrame:
+    """For each stored id: `stored_id`, the `session_id` that it stands for, and that session's `family`."""
+    members = ids.unique().to_frame("stored_id")
+    if links.is_empty():
+        return members.with_columns(session_id="stored_id", family="stored_id")
+    aliases = _final_aliases(links)
+    members = members.join(aliases, on="stored_id", how="left").with_columns(pl.coalesce("session_id", "stored_id"))
+    families = _families(
+        links.filter(pl.col("type") == "family")
+        .rename({"session_id": "stored_id"})
+        .join(aliases, on="stored_id", how="left")
+        .select(pl.coalesce("session_id", "stored_id"), "value")
+    )
+    return members.join(families, on="session_id", how="left").with_columns(pl.coalesce("family", "session_id"))
+
+
+def _final_aliases(links: pl.DataFrame) -> pl.DataFrame:
+    steps = (
+        links.filter(pl.col("type") == "alias", pl.col("value") != pl.col("session_id"))
+        .group_by(stored_id="session_id")
+        .agg(session_id=pl.col("value").min())
+    )
+    onward = steps.select(session_id="stored_id", further="session_id")
+    aliases = steps
+    for _ in range(_LONGEST_CHAIN):
+        followed = aliases.join(onward, on="session_id", how="left")
+        if followed["further"].is_null().all():
+            return aliases
+        aliases = followed.select("stored_id", session_id=pl.coalesce("further", "session_id"))
+    return aliases.join(onward, on="session_id", how="anti")  # ids that point round in a circle stay themselves
+
+
+def _families(keys: pl.DataFrame) -> pl.DataFrame:
+    """Sessions that share any key are one family, named by its smallest session id."""
+    keys = keys.with_columns(family="session_id")
+    while True:
+        merged = keys.with_columns(pl.col("family").min().over("value")).with_columns(
+            pl.col("family").min().over("session_id")
+        )
+        if merged["family"].equals(keys["family"]):
+            return keys.select("session_id", "family").unique()
+        keys = merged

@@ -1,0 +1,49 @@
+"""What a store knows, held in memory by its writer: loaded from the newest snapshot, and published as the next."""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+import polars as pl
+
+from ..readers.native_decode import REJECT_SCHEMA
+from .batches import INDEX_SCHEMA, Written
+from .ledger import Ledger
+from .links import LINK_SCHEMA
+from .manifest import Batch
+from .snapshot import Snapshot
+
+STATE_TABLES = ("index", "links", "rejected", "scored", "own_labels")
+
+
+def _empty(schema: pl.Schema) -> pl.DataFrame:
+    return pl.DataFrame(schema=schema)
+
+
+@dataclass
+class State:
+    ledger: Ledger = field(default_factory=Ledger)
+    batches: list[Batch] = field(default_factory=list)
+    forgotten: set[str] = field(default_factory=set)
+    index: pl.DataFrame = field(default_factory=lambda: _empty(INDEX_SCHEMA))
+    links: pl.DataFrame = field(default_factory=lambda: _empty(LINK_SCHEMA))
+    rejected: pl.DataFrame = field(default_factory=lambda: _empty(REJECT_SCHEMA))
+    scored: pl.DataFrame = field(
+        default_factory=lambda: _empty(pl.Schema({"session_id": pl.String, "part": pl.String}))
+    )
+    own_labels: pl.DataFrame = field(default_factory=lambda: _empty(pl.Schema({"session_id": pl.String})))
+
+    @classmethod
+    def load(cls, snapshot: Snapshot | None) -> Self:
+        if snapshot is None:
+            return cls()
+        return cls(
+            ledger=snapshot.ledger,
+            batches=list(snapshot.manifest.batches),
+            forgotten=set(snapshot.manifest.forgotten),
+            **{name: snapshot.state_table(name) for name in STATE_TABLES},
+        )
+
+    def swap_batches(self, old: set[str], new: list[Written]) -> None:
+        self.batches = [batch for batch in self.batches if batch.name not in old] + [written.batch for written in new]
+        kept = self.index.filter(~pl.col("batch").is_in(list(old))) if old else self.index
+        self.index = pl.concat([kept, *(written.index for written in new)])
