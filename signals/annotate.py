@@ -7,11 +7,11 @@ from .custom.rules import annotate_rules, searches
 from .patterns import where
 from .record import annotate as record
 from .replies import annotate_replies
-from .rows import IS_RESULT, of_type
+from .rows import of_type
 from .settings import SignalSettings
 from .shell.commands import annotate_commands
-from .shell.outputs import read_outputs
-from .tools import read_tool_replies
+from .shell.outputs import annotate_outputs
+from .tools import annotate_tool_replies
 from .versions import digest
 
 # Raise this when a change to the code alters any annotation.
@@ -20,13 +20,13 @@ VERSION = "1"
 
 def annotate(events: pl.DataFrame, settings: SignalSettings) -> pl.DataFrame:
     """Add compact codes for what the text says, so that scoring needs no text. No code holds any of it."""
-    kinds = events.select(user=of_type("user"), result=IS_RESULT)
+    from_user = events.select(of_type("user")).to_series()
     annotated = events.with_columns(
-        where(kinds["user"], events["text"], turns.label_turns).alias("label"),
+        where(from_user, events["text"], turns.label_turns).alias("label"),
         *annotate_replies(events),
         annotate_commands(events, settings.shell_tools),
-        where(kinds["result"], events["output"], read_outputs).alias("shell_output"),
-        where(kinds["result"], events["output"], read_tool_replies).alias("tool_reply"),
+        annotate_outputs(events),
+        *annotate_tool_replies(events),
         *annotate_rules(events, settings.rules),
     )
     return record.annotate_record(annotated, settings.record)

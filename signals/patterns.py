@@ -1,11 +1,15 @@
 """Helpers that keep regular expressions readable and fast."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from enum import IntFlag
+from typing import TypeVar
 
 import polars as pl
 
 from .rows import spread
+
+Flag = TypeVar("Flag", bound=IntFlag)
 
 
 def any_of(*patterns: str) -> str:
@@ -43,3 +47,9 @@ def where(mask: pl.Series, values: pl.Series, read: Callable[[pl.Series], pl.Ser
     """`read` of the values under `mask` alone, and null for the others."""
     rows = mask.arg_true()
     return spread(read(values.gather(rows)), rows, len(values))
+
+
+def flags_of(rows: pl.DataFrame, tests: Mapping[Flag, pl.Expr]) -> pl.Series:
+    """For each row, the sum of the flags whose tests hold."""
+    flags = (test.cast(pl.UInt16) * int(flag) for flag, test in tests.items())
+    return rows.select(pl.sum_horizontal(flags).cast(pl.UInt16)).to_series()

@@ -1,9 +1,9 @@
 """`[signals]`: how sessions are scored, and a team's own signals."""
 
 from collections import Counter
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import AllowInfNan, BaseModel, ConfigDict, Field, model_validator
 
 from .record.settings import RecordSettings
 
@@ -37,7 +37,9 @@ class Rule(OwnSignal):
     )
     score: str | None = Field(default=None, description="Read the logged score of this name.")
     range: tuple[float, float] = Field(default=(0.0, 1.0), description="The lowest and highest possible `score`.")
-    values: dict[str, float] = Field(default={}, description="The number that each word of a `score` stands for.")
+    values: dict[str, Annotated[float, AllowInfNan(True)]] = Field(
+        default={}, description="The number that each word of a `score` stands for; `nan` leaves it unscored."
+    )
     unit: Literal["event", "task", "session"] | None = Field(
         default=None, description="What gets one score: `event` for a logged score, else `task`."
     )

@@ -62,7 +62,7 @@ def _read_messages(events: pl.DataFrame) -> pl.DataFrame:
             is_user=of_type("user"),
             person=IS_MESSAGE,
             worked=latest(ROW, IS_CALL).is_not_null(),
-            asked=is_set("asks").gather(_ANSWERED),
+            asked=latest(pl.col("asks"), BY_MAIN_AGENT & (IS_CALL | pl.col("asks").is_not_null())),
             cut_off=pl.when(interrupt).then(ROW).forward_fill() > _ANSWERED,
             approved=latest(pl.col("value"), IS_PRESS | BY_MAIN_AGENT) == "approve",
         )

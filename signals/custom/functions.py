@@ -71,7 +71,8 @@ def _units(own: FunctionSignal, function: Scorer, sessions: Sessions) -> pl.Data
         if isinstance(units, pl.LazyFrame):
             units = units.collect()
     except Exception as error:
-        wants_text = not own.needs_text and any(f'find column "{name}"' in str(error) for name in TEXT_COLUMNS)
+        missing_column = isinstance(error, pl.exceptions.ColumnNotFoundError) and not own.needs_text
+        wants_text = missing_column and any(f'"{name}"' in str(error) for name in TEXT_COLUMNS)
         advice = ". To read text, set `needs_text = true`." if wants_text else ""
         raise _fault(own, f"raised {_explain(error, own.function.partition(':')[0])}{advice}") from error
     return _with_sessions(own, _checked(own, units), sessions.timeline)

@@ -21,7 +21,6 @@ _FIELDS = {
     "output": (IS_RESULT, "output", "a tool's output"),
 }
 _UNIT_KEYS = {"event": ["session", "index"], "task": ["session", "task"], "session": ["session"]}
-_WORDS = {"true": 1.0, "false": 0.0}
 
 
 def searches(rules: Sequence[Rule]) -> list[tuple[str, str]]:
@@ -114,15 +113,14 @@ def _matched_units(rule: Rule, sessions: Sessions) -> pl.DataFrame:
 
 def _logged_units(rule: Rule, sessions: Sessions) -> pl.DataFrame:
     low, high = rule.range
-    known = {**_WORDS, **{word.lower(): number for word, number in rule.values.items()}}
     word = pl.col("value").str.strip_chars().str.to_lowercase()
-    named = word.replace_strict(known, default=None, return_dtype=pl.Float64)
+    named = word.replace_strict(_known_words(rule), default=None, return_dtype=pl.Float64)
     numbers = [pl.col("score"), word.cast(pl.Float64, strict=False)]
     number = pl.coalesce([named, *numbers] if rule.values else [*numbers, named]).fill_nan(None)
     logged = (
         sessions.timeline.lazy()
         .filter(of_type("score") & (pl.col("name") == rule.score))
-        .select("session", "session_id", "task", "index", "value", number=number)
+        .select("session", "session_id", "task", "index", word=word, number=number)
         .collect()
     )
     _check_logged(rule, logged)
@@ -143,14 +141,20 @@ def _logged_units(rule: Rule, sessions: Sessions) -> pl.DataFrame:
 
 def _check_logged(rule: Rule, logged: pl.DataFrame) -> None:
     number = pl.col("number")
-    for session_id, value in logged.filter(~number.is_between(*rule.range)).select("session_id", number).head(1).rows():
+    outside = logged.filter(~number.is_between(*rule.range))
+    if outside.height:
         raise SignalError(
-            f"signal {rule.name!r}: session {session_id!r} logs {value:g} for {rule.score!r}, outside the rule's range of "
-            f"{rule.range[0]:g} to {rule.range[1]:g}. Set `range = [lowest, highest]`."
+            f"signal {rule.name!r}: session {outside['session_id'][0]!r} logs {outside['number'][0]:g} for "
+            f"{rule.score!r}, outside the rule's range of {rule.range[0]:g} to {rule.range[1]:g}. "
+            "Set `range = [lowest, highest]`."
         )
-    words = logged["value"].drop_nulls()
-    if len(words) and logged["number"].null_count() == logged.height and not rule.values:
+    unread = logged.filter(number.is_null() & ~pl.col("word").is_in(["", "nan", *_known_words(rule)]))
+    if unread.height:
         raise SignalError(
-            f"signal {rule.name!r}: the score {rule.score!r} is logged as words, such as {words[0][:40]!r}. "
-            "Give each a number, as in `values = { good = 1, bad = 0 }`."
+            f"signal {rule.name!r}: session {unread['session_id'][0]!r} logs {unread['word'][0][:40]!r} for "
+            f"{rule.score!r}. Give each word a number, as in `values = {{ good = 1, bad = 0, skipped = nan }}`."
         )
+
+
+def _known_words(rule: Rule) -> dict[str, float]:
+    return {"true": 1.0, "false": 0.0, **{word.lower(): number for word, number in rule.values.items()}}

@@ -4,7 +4,9 @@ from enum import IntFlag
 
 import polars as pl
 
-from ..patterns import any_of, words
+from ..patterns import flags_of, once_each, where, words
+from ..rows import IS_RESULT, is_set
+from . import wording
 
 
 class Output(IntFlag):
@@ -14,27 +16,49 @@ class Output(IntFlag):
     ENVIRONMENT = 8
     MISSING_TOOL = 16
     MISUSE = 32
-    CRASH = 64
-    BUILD_BROKEN = 128
-    FINDINGS = 256
+    NOT_EXECUTABLE = 64
+    CRASH = 128
+    BUILD_BROKEN = 256
+    FINDINGS = 512
+    STEP_FAILED = 1024
+    ERROR = 2048
+    BAD_STATUS = 4096
+    RECOVERED = 8192
 
 
-PATTERNS = {
-    Output.REFUSED: any_of(r"^The user doesn't want to"),
-    Output.RUNNING: any_of(r"Process running with session ID"),
-    Output.TIMED_OUT: any_of(r"Command timed out"),
-    Output.ENVIRONMENT: any_of(
-        r"Temporary failure in name resolution", "No space left on device", "Connection refused"
-    ),
-    Output.MISSING_TOOL: any_of(words("jq docker rg python") + ": command not found"),
-    Output.MISUSE: any_of(r"No such file or directory", "unrecognized option", "syntax error", "unexpected EOF"),
-    Output.CRASH: any_of(r"Traceback \(most recent call last\)"),
-    Output.BUILD_BROKEN: any_of(r"\[build failed\]"),
-    Output.FINDINGS: any_of(r"\d+ failed"),
-}
+_PATTERNS = {flag: "(?m)" + getattr(wording, str(flag.name)) for flag in Output}
+# An output that the log does not flag as failed is read only if it has one of these; `_` stands for a space.
+# The engine searches for up to 64 literals at once at gigabytes a second, and for more at a tenth of that.
+_STEMS = words(r"""
+    rror[:_se\[] RROR ERR! FAIL ailed ailure ailing atal: anic xception raceback not_ok o_such ot_found annot_ an't_
+    ould_not nvalid nknown nrecogni nexpected enied efused imed_out Killed exceeded o_space o_module nable_to
+    t_permitted running_ new_output e_user y_user exit_status code[_>][12] \*\*\*_ \.go: sh:_ sed:_ git:_ grep:_
+    curl:_ directory Requests navailable nreachable core_dump ion_fault ead-only
+""").replace("_", " ")
+_HEAD_CHARACTERS, _TAIL_CHARACTERS = 2000, 3000
+_TERMINAL_CODES = r"\x1b\[[0-9;?]*[A-Za-z]|\r"
+# Lines that `grep -n` or `cat -n` quotes from a file.
+_QUOTED_LINES = r"(?m)^(?:(?:[0-9A-Za-z_./-]*/[0-9A-Za-z_.-]+[:-])?[0-9]+[:-][ \t][ \t]| +[0-9]+\t)[^\n]*"
 
 
-def read_outputs(outputs: pl.Series) -> pl.Series:
-    text = pl.lit(outputs)
-    flags = (text.str.contains(pattern).cast(pl.UInt16) * int(flag) for flag, pattern in PATTERNS.items())
-    return pl.select(pl.sum_horizontal(flags).cast(pl.UInt16)).to_series()
+def annotate_outputs(events: pl.DataFrame) -> pl.Series:
+    """`shell_output`: the `Output` flags of a result that may tell of trouble, and null for every other event."""
+    flagged = (pl.col("exit_code") != 0).fill_null(False) | is_set("is_error")
+    suspect = events.select(IS_RESULT & (flagged | pl.col("output").str.contains(_STEMS))).to_series()
+    return where(suspect, events["output"], lambda outputs: once_each(_edges(outputs), _read)).alias("shell_output")
+
+
+def _edges(outputs: pl.Series) -> pl.Series:
+    """Trouble shows as a command starts or ends, so the middle of a long output is left unread."""
+    long = outputs.str.len_bytes() > _HEAD_CHARACTERS + _TAIL_CHARACTERS
+    cut = where(
+        long, outputs, lambda texts: texts.str.head(_HEAD_CHARACTERS) + "\n…" + texts.str.tail(_TAIL_CHARACTERS)
+    )
+    return cut.fill_null(outputs)
+
+
+def _read(outputs: pl.Series) -> pl.Series:
+    plain = where(outputs.str.contains(r"[\x1b\r]"), outputs, lambda texts: texts.str.replace_all(_TERMINAL_CODES, ""))
+    texts = plain.fill_null(outputs).str.replace_all(_QUOTED_LINES, "")
+    # One pass for each pattern: joined, they overflow the engine's cache and run at a tenth of the speed.
+    return flags_of(texts.to_frame("text"), {flag: pl.col("text").str.contains(p) for flag, p in _PATTERNS.items()})
