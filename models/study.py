@@ -144,7 +144,8 @@ def _ordered(sessions: pl.DataFrame) -> pl.DataFrame:
 
 
 def _declare(sessions: pl.DataFrame, settings: Settings) -> pl.DataFrame:
-    """Give the config's odds to the sessions that logged none."""
+    """Give the config's odds to the sessions that logged none. A propensity that is no number is impossible."""
+    sessions = sessions.with_columns(pl.col("^p:.*$").cast(pl.Float64).fill_nan(0))
     for component, weights in settings.allocation.items():
         arm, p, eligible = (f"{prefix}:{component}" for prefix in ("arm", "p", "eligible"))
         if arm not in sessions.columns:

@@ -42,7 +42,7 @@ def design(board: Board) -> Iterator[Finding]:
             f"No {component} is recorded for {counted(unnamed, 'session')}, which this board leaves out. "
             f"Log it in `components`, or name it with --set {component}=ARM."
         )
-        yield Finding("missing_arm", "warn", component, message)
+        yield Finding("design", "warn", component, message)
 
 
 def separable(board: Board) -> Iterator[Finding]:

@@ -108,7 +108,7 @@ def _weights(board: Board, p: Floats) -> Finding:
     worst = int(arm[weight.argmax()]) if weight.max() > 0.05 * weight.sum() else worst
     message = (
         f"Extreme weights: the smallest propensity is {np.nanmin(p[design.rows]):.2g}. {sizes} "
-        f"A few sessions decide the result of {design.arms.names[worst]}, and its interval may be too narrow. "
+        f"A few sessions decide the result of arm {design.arms.names[worst]}, and its interval may be too narrow. "
         "Give every arm a chance of 1% or more."
     )
     return Finding("propensities", "warn", design.component, message)
