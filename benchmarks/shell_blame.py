@@ -15,12 +15,13 @@ from tautrace.pipelines.stages.assemble import assemble
 from tautrace.signals.annotate import annotate
 from tautrace.signals.settings import SignalSettings
 from tautrace.signals.shell.blame import OUTCOMES
-from tautrace.signals.shell.commands import command_text
+from tautrace.signals.shell.commands import Command, command_text
 from tautrace.signals.timeline import build_timeline
 
 LABELS = Path(__file__).parent / "data" / "shell_blame.csv"
 FOLDERS = ("atif", "claude-code", "codex", "mini-swe-agent", "openhands", "swe-agent")
 # The strata use nothing of the rules under test.
+STRATA = {"flagged": 37, "ends_alarming": 173, "alarming": 45, "quiet": 45}
 ALARMING = r"(?i)error|fail|traceback|not found|no such|denied|fatal|cannot|timed out"
 
 
@@ -47,7 +48,22 @@ def shell_results(corpus: Path) -> pl.DataFrame:
         held_out=pl.col("session_id").map_elements(digest, pl.String) < "8",
         stratum=pl.when((pl.col("exit_code") != 0) | pl.col("is_error"))
         .then(pl.lit("flagged"))
+        .when(output.str.tail(400).str.contains(ALARMING))
+        .then(pl.lit("ends_alarming"))
         .when(output.str.contains(ALARMING))
         .then(pl.lit("alarming"))
         .otherwise(pl.lit("quiet")),
     )
+
+
+def population(results: pl.DataFrame) -> pl.DataFrame:
+    """The distinct held-out results that the other half does not repeat. A poll is no command of its own."""
+    tuned_on = results.filter(~pl.col("held_out"))["id"].implode()
+    is_poll = (pl.col("shell_command") & int(Command.POLLS)) != 0
+    return results.filter("held_out", ~is_poll, ~pl.col("id").is_in(tuned_on)).unique("id", keep="first").sort("id")
+
+
+def draw_sample(results: pl.DataFrame) -> pl.DataFrame:
+    """From each stratum in the order of the ids, which are digests, taking the sources in turn."""
+    ordered = population(results).sort(pl.int_range(pl.len()).over("stratum", "source"), "id")
+    return pl.concat(ordered.filter(stratum=name).head(size) for name, size in STRATA.items()).sort("id")

@@ -32,7 +32,7 @@ _PATTERNS = {flag: "(?m)" + getattr(wording, str(flag.name)) for flag in Output}
 _STEMS = words(r"""
     rror[:_se\[] RROR ERR! FAIL ailed ailure ailing atal: anic xception raceback not_ok o_such ot_found annot_ an't_
     ould_not nvalid nknown nrecogni nexpected enied efused imed_out Killed exceeded o_space o_module nable_to
-    t_permitted running_ new_output e_user y_user exit_status code[_>][12] \*\*\*_ \.go: sh:_ sed:_ git:_ grep:_
+    t_permitted running_ new_output e_user y_user exit_status Exit_code code[_>][12] \*\*\*_ \.go: sh:_ sed:_ git:_ grep:_
     curl:_ directory Requests navailable nreachable core_dump ion_fault ead-only
 """).replace("_", " ")
 _HEAD_CHARACTERS, _TAIL_CHARACTERS = 2000, 3000

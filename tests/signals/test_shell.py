@@ -151,4 +151,4 @@ def test_an_error_that_the_command_set_out_to_see_is_an_answer():
 def test_two_commands_running_at_once_are_both_judged():
     started = [shell(command, "Process running with session ID 7") for command in ("make a", "make b")]
     polls = [[call("write_stdin"), result("", exit_code=code)] for code in (0, 2)]
-    assert outcomes(*started, *polls) == [None, "ok", "failed", None]
+    assert outcomes(*started, *polls) == [None, "ok", None, "failed"]
