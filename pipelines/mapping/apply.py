@@ -4,14 +4,21 @@ import polars as pl
 
 from .fields import mapped_fields
 from .lookup import PLACE, Lookup
+from .names import IDLE
 from .outcomes import feedback_events, verdict_events
 from .settings import MappingSettings
 
 
 def apply_mapping(events: pl.DataFrame, settings: MappingSettings, paths: dict[int, str]) -> pl.DataFrame:
     """Fill in the headers of whole, deduplicated sessions, and add the feedback and verdicts that their scores hold."""
-    if not _has_work(events, settings):
-        return events
+    if _has_work(events, settings):
+        events = _mapped(events, settings, paths)
+    # The root of a trace may come in a file of its own, so only now is it known that nothing else belongs to it.
+    is_idle = (pl.col("source") == IDLE).fill_null(False) & pl.col("components").is_null()
+    return events.filter(~is_idle.all().over("session_id")) if (events["source"] == IDLE).any() else events
+
+
+def _mapped(events: pl.DataFrame, settings: MappingSettings, paths: dict[int, str]) -> pl.DataFrame:
     lookup = Lookup(events, paths)
     added = [feedback_events(lookup, settings), verdict_events(lookup, settings)]
     fields = mapped_fields(lookup, settings)

@@ -4,6 +4,7 @@ import re
 
 PROMPT = "tautrace.prompt"  # a logged prompt's name and version
 TAGS = "tags"
+IDLE = "idle"  # the `source` of a header from a trace that showed no session and no step of an agent
 COLUMN = "column"  # the `source` of a score that is a cell of a joined table
 
 _WRAPPING = re.compile(

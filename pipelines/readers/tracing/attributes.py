@@ -27,7 +27,7 @@ _PLUMBING = re.compile(
     r"(gen_ai|llm|ai|input|output|tool|retrieval|embedding|reranker|openinference|gcp\.vertex|logfire|pydantic_ai"
     r"|http|url|net|network|server|client|rpc|db|otel|telemetry|code|thread|process|exception|span|scope|user_agent"
     r"|traceloop\.(entity|span)|langfuse\.(observation|internal)|langsmith\.span|annotations|evaluations)\."
-    r"|langgraph_|checkpoint_ns|model_request_parameters|final_result|all_messages|events$|tool_(arguments|response)"
+    r"|aws\.request|operation\.name|resource\.name|langgraph_|checkpoint_ns|model_request_parameters|final_result|all_messages|events$|tool_(arguments|response)"
     r"|(.*[._])?(inputs?|outputs?|content|text|comment|messages?)(\.|$)"
 )
 _SECRET = re.compile(r"authorization|password|secret|cookie|api[-_]?key(_hash)?$|[-_.]token$|public_key", re.IGNORECASE)

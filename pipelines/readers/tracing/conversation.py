@@ -131,7 +131,9 @@ class Conversation:
         self, thread: _Thread, span: Span, part: Part, earlier: list[Part], before_user: Callable[[int], None]
     ) -> None:
         last = thread.last
-        if earlier:  # a retry or a regenerated answer has the same history, in whichever trace
+        if span.is_summary:
+            origin = span.span_id
+        elif earlier:  # a retry or a regenerated answer has the same history, in whichever trace
             origin = digest("\x1f".join([p.text for p in earlier[-8:] if p.kind != SYSTEM]) + part.text)
         else:
             origin = digest(span.trace_id + part.text)
@@ -146,9 +148,8 @@ class Conversation:
         thread.last_request = part.text
         thread.open_calls.clear()
         before_user(span.start)
-        fields = {"ts": span.start or None, "event_id": event_id}
-        if span.is_summary:
-            fields.update(source=SUMMARY, value=span.trace_id)
+        fields = {"ts": span.start or None, "event_id": event_id, "value": span.trace_id}
+        fields["source"] = SUMMARY if span.is_summary else None
         self._add("user", fields, "text", part.text)
 
     def _prompted_result(self, thread: _Thread, span: Span, part: Part, history: list[Part], *, is_whole: bool) -> None:

@@ -14,6 +14,7 @@ SUMMARY = "summary"  # an agent's span, standing in for its model calls
 
 _SESSION, _TYPE, _SOURCE = pl.col("session_id"), pl.col("type"), pl.col("source")
 _USAGE = (*TOKEN_COLUMNS, "cost_usd")
+_HAS_USAGE = pl.any_horizontal(pl.col(_USAGE) > 0).fill_null(False)
 
 
 def reconcile(events: pl.DataFrame) -> pl.DataFrame:
@@ -29,44 +30,50 @@ def reconcile(events: pl.DataFrame) -> pl.DataFrame:
         .with_columns(ids.alias("id"))
         .unnest("id")
     )
-    repeats = _repeated_calls(traced)
-    heard = _without_echoes(traced, repeats["row"])
+    heard = _without_echoes(_mark_repeats(traced.with_columns(has_usage=_HAS_USAGE).drop(_USAGE)))
     heard = _without_spare_results(_without_spare_calls(heard))
     calls = heard.filter(_TYPE == "tool_call")
     results = heard.filter(_TYPE == "tool_result", _SOURCE == FROM_SPAN)
     # Such a result answers the oldest open call, now that the call it named has given way to the model's own.
     unpaired = results.join(calls, on=["session_id", "call_id"], how="anti")["row"]
-    row = pl.int_range(pl.len(), dtype=pl.UInt32)
-    counted_below = repeats.filter("counted")["row"]
+    counted_below = heard.filter("counted")["row"]
     return events.with_columns(
-        *(pl.when(~row.is_in(counted_below.implode())).then(name).alias(name) for name in _USAGE),
-        call_id=pl.when(~row.is_in(unpaired.implode())).then("call_id"),
-    ).filter(~is_traced | row.is_in(heard["row"].implode()))
+        *(events[name].clone().scatter(counted_below, None) for name in _USAGE),
+        events["call_id"].clone().scatter(unpaired, None),
+    ).filter((~is_traced).scatter(heard["row"], True))
 
 
-def _repeated_calls(traced: pl.DataFrame) -> pl.DataFrame:
-    """Rows from an outer span whose inner model calls came in another file, and whether those have the tokens."""
-    calls = traced.filter(_TYPE == "assistant", pl.col("value").is_not_null(), _SOURCE.is_null()).with_columns(
-        counted=pl.any_horizontal(pl.col(_USAGE) > 0).fill_null(False)
+def _mark_repeats(traced: pl.DataFrame) -> pl.DataFrame:
+    """Find the events of an outer span whose inner model calls came in another file.
+
+    `counted` is null for all other events, and says whether the inner calls have the tokens. `told` says that they
+    have the text that an agent's span sums up.
+    """
+    own = traced.filter(pl.col("value").is_not_null(), _SOURCE.is_null())
+    calls = own.filter(_TYPE == "assistant")
+    wrappers = calls.select("session_id", counted="has_usage", origin=pl.col("call_id").str.split(" "))
+    wrappers = wrappers.explode("origin", empty_as_null=True).with_columns(told=False)
+    summaries = (
+        traced.filter(_SOURCE == SUMMARY)
+        .join(own, on=["session_id", "value"], suffix="_inner")
+        .filter(pl.col("file_id") != pl.col("file_id_inner"))
+        .select("session_id", counted="has_usage_inner", origin="origin", told=pl.col("type_inner") == "user")
     )
-    wrappers = calls.select("session_id", "counted", origin=pl.col("call_id").str.split(" "))
-    wrappers = wrappers.explode("origin", empty_as_null=True)
-    summaries = traced.filter(_SOURCE == SUMMARY).join(calls, on=["session_id", "value"], suffix="_call")
-    summaries = summaries.filter(pl.col("file_id") != pl.col("file_id_call")).select("session_id", "counted", "origin")
-    outer = pl.concat([wrappers, summaries]).group_by("session_id", "origin").agg(pl.col("counted").any())
-    return traced.filter(_TYPE != "tool_result").join(outer, on=["session_id", "origin"]).select("row", "counted")
+    outer = pl.concat([wrappers, summaries]).group_by("session_id", "origin").agg(pl.col("counted", "told").any())
+    marked = traced.join(outer, on=["session_id", "origin"], how="left")
+    return marked.with_columns(pl.when(_TYPE != "tool_result").then(pl.col("counted", "told")).name.keep())
 
 
-def _without_echoes(traced: pl.DataFrame, repeats: pl.Series) -> pl.DataFrame:
-    is_repeat = pl.col("row").is_in(repeats.implode())
-    is_echo = pl.col("origin").is_null() | is_repeat
-    has_usage = pl.any_horizontal(pl.col(_USAGE) > 0).fill_null(False)
-    seen = traced.filter(~is_echo)
-    echoes = traced.filter(is_echo)
-    lone = echoes.join(seen, on=["session_id", "place"], how="anti")
+def _without_echoes(traced: pl.DataFrame) -> pl.DataFrame:
+    is_echo = pl.col("origin").is_null() | pl.col("counted").is_not_null()
+    seen, echoes = traced.filter(~is_echo), traced.filter(is_echo)
+    lone = echoes.filter(~pl.col("told").fill_null(False))
+    # An agent's span knows no places, so its events cannot be told from those of other turns by them.
+    summaries = lone.filter(_SOURCE == SUMMARY)
+    lone = lone.filter(_SOURCE.ne_missing(SUMMARY)).join(seen, on=["session_id", "place"], how="anti")
     lone = lone.sort(pl.col("origin").is_null(), "ts", "event_id").unique(["session_id", "place"], keep="first")
-    # An outer span may be the only one with the tokens. It keeps its row, and loses them later if it is not.
-    return pl.concat([seen, lone, echoes.filter(has_usage)]).unique("row")
+    only_count = echoes.filter("has_usage", ~pl.col("counted"))
+    return pl.concat([seen, lone, summaries, only_count]).unique("row")
 
 
 def _without_spare_calls(events: pl.DataFrame) -> pl.DataFrame:

@@ -12,7 +12,7 @@ def mark_side_calls(calls: list[Span], scope: Span | None) -> None:
     """
     question = _last_user_text(scope.history or []) if scope else None
     if len(calls) > 1:
-        calls = _keep_main(calls, question)
+        calls = _keep_main(calls, question, scope)
     if scope is None or not question:
         return
     first, last = calls[0], calls[-1]
@@ -26,7 +26,7 @@ def mark_side_calls(calls: list[Span], scope: Span | None) -> None:
         last.reply = [part for part in scope.reply or parse_reply(scope.output) if part.kind == ASSISTANT]
 
 
-def _keep_main(calls: list[Span], question: str | None) -> list[Span]:
+def _keep_main(calls: list[Span], question: str | None, scope: Span | None) -> list[Span]:
     voices: list[str | None] = []
     for call in calls:
         history = call.history or []
@@ -38,7 +38,8 @@ def _keep_main(calls: list[Span], question: str | None) -> list[Span]:
             voices.append(opening if question else None)
     if len(set(voices)) == 1:
         return calls
-    lead = max(range(len(calls)), key=lambda at: _weight(calls[at], question))
+    answer = parse_reply(scope.output)[-1:] if scope else []
+    lead = max(range(len(calls)), key=lambda at: _weight(calls[at], question, answer))
     main = [call for call, voice in zip(calls, voices, strict=True) if voice == voices[lead]]
     heard = {_mark(part) for call in main for part in (*(call.history or ()), *(call.reply or ())) if _is_agent(part)}
     kept = []
@@ -52,10 +53,14 @@ def _keep_main(calls: list[Span], question: str | None) -> list[Span]:
     return kept
 
 
-def _weight(call: Span, question: str | None) -> tuple[bool, int, bool, float]:
+def _weight(call: Span, question: str | None, answer: list[Part]) -> tuple[float, ...]:
+    """The main call is given the request, a history, tools and a system prompt, and its answer is the one shown."""
     history = call.history or []
     tokens = sum(value or 0 for value in (call.usage or {}).values())
-    return any(part.text == question for part in history), sum(map(_is_agent, history)), bool(call.tools), tokens
+    is_asked = question is not None and any(part.kind == USER and question in part.text for part in history)
+    is_shown = bool(answer) and (call.reply or [])[-1:] == answer
+    has_system = bool(history) and history[0].kind == SYSTEM
+    return is_asked, is_shown, sum(map(_is_agent, history)), bool(call.tools), has_system, tokens
 
 
 def _is_agent(part: Part) -> bool:

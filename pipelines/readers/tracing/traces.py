@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from operator import attrgetter
 from typing import Any
 
-from ...mapping.names import PROMPT, TAGS
+from ...mapping.names import IDLE, PROMPT, TAGS
 from ..messages import first_of
 from ..sink import Sink
 from .attributes import USER_KEYS
@@ -117,6 +117,7 @@ class _Turns:
         fields = {"ts": end or None, "attributes": attributes, "user_id": first_of(attributes, *USER_KEYS)}
         fields["tools"] = sorted(tools | self._conversation.unlisted_tools) if tools else None
         fields["call_id"] = spans[0].trace_id if self._has_steps else None
+        fields["source"] = None if self._has_steps or spans[0].session else IDLE
         self._sink.buffer.rows.append(("session", session_id, fields))
         for score in scores:
             self._sink.score(session_id, ts=end or None, **score)

@@ -1,0 +1,1 @@
+"""What some logs hold, and what they would need in order to say more."""

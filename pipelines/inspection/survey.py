@@ -1,0 +1,118 @@
+"""Take logs through a run's stages in a store that is thrown away, so that what is shown is what a run would count."""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import polars as pl
+import polars.selectors as cs
+
+from ...signals.schema import TOKEN_COLUMNS
+from ..config import Config
+from ..errors import TautraceError, UsageError
+from ..progress import Progress, silent
+from ..stages.prepare import UNNAMED_ARM
+from ..stages.results import rejects_table
+from ..stages.run import Request, Run, start_run
+from ..store.batches import read_events
+from ..store.links import resolve
+from .candidates import Candidate, candidates
+from .support import Support, signal_support
+
+_ABOUT_THE_LOGS = (
+    "conflicting_copies",
+    "unmatched_events",
+    "unknown_events",
+    "single_turn_sessions",
+    "missing_arms",
+    "mapping",
+)
+
+
+@dataclass(frozen=True)
+class Component:
+    name: str
+    design: str | None
+    arms: dict[str, int]  # sessions of each, most first
+    with_odds: int  # sessions that have a propensity
+
+
+@dataclass(frozen=True)
+class Survey:
+    files: dict[str, int]  # by format
+    skipped: list[str]
+    rejects: pl.DataFrame
+    warnings: list[str]
+    totals: pl.DataFrame = field(default_factory=pl.DataFrame)  # sessions, turns, calls and tokens by format
+    components: list[Component] = field(default_factory=list)
+    candidates: list[Candidate] = field(default_factory=list)
+    support: list[Support] = field(default_factory=list)
+
+    @property
+    def sessions(self) -> int:
+        return int(self.totals["sessions"].sum()) if self.totals.height else 0
+
+
+def survey(inputs: Sequence[str | Path], config: Config, progress: Progress = silent) -> Survey:
+    # A judge would send text away and cost money, and labels belong to a store.
+    config = config.model_copy(update={"judge": None, "labels": None})
+    with (
+        tempfile.TemporaryDirectory(prefix="tautrace-") as scratch,
+        start_run(Request(inputs, Path(scratch) / "store", config), progress) as run,
+    ):
+        run.read()
+        try:
+            run.score()
+        except UsageError:
+            raise
+        except TautraceError:
+            return Survey(*_files(run), ["These files hold no conversation."], candidates=_candidates(run))
+        sessions, tables = run.sessions, run.results.tables
+        findings = tables["checks"].filter(pl.col("check").is_in(_ABOUT_THE_LOGS))["message"]
+        return Survey(
+            *_files(run),
+            [*run.warnings, *findings],
+            _totals(sessions),
+            _components(sessions, tables["leaderboard"]),
+            _candidates(run),
+            signal_support(sessions),
+        )
+
+
+def _files(run: Run) -> tuple[dict[str, int], list[str], pl.DataFrame]:
+    formats = sorted(record.format for record in run.records if record.format and not record.broken)
+    skipped = [record.path for record in run.records if record.format is None and not record.broken]
+    return {name: formats.count(name) for name in dict.fromkeys(formats)}, skipped, rejects_table(run.state)
+
+
+def _totals(sessions: pl.DataFrame) -> pl.DataFrame:
+    counts = ("user_turns", "tool_calls", *TOKEN_COLUMNS, "cost_usd")
+    sums = [pl.when(pl.col(name).count() > 0).then(pl.col(name).sum()).alias(name) for name in counts]
+    return sessions.group_by("format").agg(pl.len().alias("sessions"), *sums).sort("format")
+
+
+def _components(sessions: pl.DataFrame, leaderboard: pl.DataFrame) -> list[Component]:
+    designs = dict(leaderboard.select("component", "design").rows())
+    components = []
+    for arms in sessions.select(cs.starts_with("arm:")):
+        name = arms.name.removeprefix("arm:")
+        counts = (
+            arms.filter(arms != UNNAMED_ARM).rename("arm").value_counts().sort("count", "arm", descending=[True, False])
+        )
+        with_odds = sessions[f"p:{name}"].count() if f"p:{name}" in sessions.columns else 0
+        if counts.height:
+            components.append(Component(name, designs.get(name), dict(counts.rows()), with_odds))
+    return components
+
+
+def _candidates(run: Run) -> list[Candidate]:
+    parts = []
+    for batch in run.state.batches:
+        events = read_events(run.folder, [batch.name], None, with_text=False)
+        parts.append(events.filter(pl.col("type").is_in(("session", "score"))))
+    if not parts:
+        return []
+    events = pl.concat(parts, how="diagonal_relaxed")
+    moved = resolve(events["session_id"].unique(), run.state.links)
+    return candidates(events.with_columns(pl.col("session_id").replace(moved["stored_id"], moved["session_id"])))
