@@ -80,7 +80,7 @@ def _outcome() -> pl.Expr:
     failed = (_STATUS != 0).fill_null(is_set("is_error") | _output(Output.BAD_STATUS))
     says_no = failed & _command(Command.PROBES) & (_STATUS.fill_null(1) == 1)
     shows_content = _command(Command.DISPLAYS) & ~_output(Output.MISUSE | Output.MISSING_TOOL | Output.TIMED_OUT)
-    tolerated = ~failed & _command(Command.EXPECTS_FAILURE)
+    tolerated = ~failed & (_command(Command.EXPECTS_FAILURE) | _output(Output.PRINTS_STATUS))
     cases = [
         (_output(Output.REFUSED) & (_STATUS != 0).fill_null(True), "refused"),
         ((_STATUS == 0) & ~_command(Command.MASKS), "ok"),

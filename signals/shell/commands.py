@@ -41,7 +41,7 @@ _START = rf"(?:^|[;&|\n]){_LAUNCH}"
 _GIT = r"git(?: -C [^\s]+| --no-pager)* "
 _PROBE = any_of(
     words(r"[efz]?grep rg ag ack diff cmp test \[\[? which type whereis pgrep pkill pidof lsof"),
-    _GIT + "(?:grep|diff|diff-index|check-ignore|merge-base|show-ref|config --get)",
+    _GIT + "(?:grep|diff|diff-index|check-ignore|merge-base|show-ref|config|cat-file -e|rev-parse)",
     r"command -v|systemctl (?:is-\w+|status)|(?:npm|pnpm|yarn) (?:outdated|audit|ls)|pip3? (?:show|check)|gh pr checks",
 )
 _CHECK = any_of(
@@ -56,7 +56,8 @@ _CHECK = any_of(
 _DISPLAY = any_of(
     words("cat bat head tail less more nl sed awk [efz]?grep rg ag find fd ls tree wc sort uniq cut tr jq diff echo"),
     words(r"printf cd pwd true stat file strings xxd od which sleep journalctl dmesg export for done fi test \["),
-    _GIT + "(?:diff|show|log|grep|blame|status|branch)|(?:docker|kubectl) logs|gh (?:run|pr|issue) (?:view|diff)",
+    _GIT + "(?:diff|show|log|grep|blame|status|branch|fsck)",
+    "(?:docker|kubectl) logs|gh (?:run|pr|issue) (?:view|diff)",
 )
 # A probe decides the status if it ends the last pipeline, or stands in the last chain of `&&`.
 _ENDS_ON_PROBE = any_of(rf"{_START}{_PROBE}(?:[ \t][^;|\n]*)?[\s;)]*$")

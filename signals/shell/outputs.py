@@ -23,7 +23,8 @@ class Output(IntFlag):
     STEP_FAILED = 1024
     ERROR = 2048
     BAD_STATUS = 4096
-    RECOVERED = 8192
+    PRINTS_STATUS = 8192
+    RECOVERED = 16384
 
 
 _PATTERNS = {flag: "(?m)" + getattr(wording, str(flag.name)) for flag in Output}

@@ -42,13 +42,15 @@ ENVIRONMENT = any_of(
     "[Pp]ermission denied|[Oo]peration not permitted|Authentication failed|Unable to locate credentials",
     "could not read Username|gh auth login|sudo: a (?:password|terminal) is required|externally-managed-environment",
     r"Cannot connect to the Docker daemon|Could not get lock|index\.lock': File exists|failed in sandbox",
-    "error connecting to|UnknownHostException",
+    "error connecting to|UnknownHostException|unable to verify the first certificate|self.signed certificate",
+    "x509: certificate|^fatal: unable to read [0-9a-f]{40}|object [^\\n]* is corrupt",
 )
 MISSING_TOOL = any_of(
     rf"(?:^|[ /]){PROGRAMS}: (?:command )?not found|command not found: {PROGRAMS} *$|Command '{PROGRAMS}' not found",
     rf"env: ['‘]?{PROGRAMS}['’]?: No such file|'{PROGRAMS}' is not recognized as|executable file not found in",
     rf"No module named '?{PACKAGES}(?:'| *$)",
     r"cannot open shared object file|is not installed for the toolchain|requires (?:go|rustc|Python) ?[>\d]",
+    rf"sh: (?:line \d+: )?/(?:usr/)?(?:local/)?s?bin/{PROGRAMS}: No such file",
     "E: Unable to locate package|Could not find a package configuration file|JAVA_HOME is not set",
 )
 # The shell or a standard utility rejects the command itself, which a command that only shows files can cause too.
@@ -61,7 +63,10 @@ MISUSE = any_of(
     "^Cannot execute multiple commands at once",
 )
 # A script that is not executable is the model's to mend, though the words are those of an access error.
-NOT_EXECUTABLE = any_of(r"sh: (?:line \d+: |\d+: )?\./[^\n:]+: Permission denied|permission denied: \./")
+NOT_EXECUTABLE = any_of(
+    r"sh: (?:line \d+: |\d+: )?\./[^\n:]+: Permission denied|permission denied: \./",
+    r"^(?:env|timeout): [^\n]*: Permission denied",
+)
 CRASH = any_of(
     r"^Traceback \(most recent call last\)|^(?:Uncaught )?[\w.]*[a-z](?:Error|Exception)(?: \[\w+\])?: ",
     r"^panic: |^thread '[^\n]*panicked at|^Exception in thread|Segmentation fault|\(core dumped\)",
@@ -97,5 +102,7 @@ BAD_STATUS = any_of(
     _OPENING + r"(?:Exit code:? |Command failed with exit code )[1-9]|\A<returncode>[1-9]",
     r"^Process exited with code [1-9]|^\[[\w ]+ with exit code [1-9]",
 )
+# A script that prints each status is exercising a program, errors and all.
+PRINTS_STATUS = any_of(r"\b(?:exit|rc|EXIT|RC)(?:[ _]code)?(?:=|: )\d|\[exit \d")
 # An installer that had to retry says what went wrong, and then this.
 RECOVERED = any_of("^Successfully installed ")

@@ -63,6 +63,8 @@ CLEAN = [
     ("test -f a.txt", "", 1),
     ("[ -d build ] && echo yes", "", 1),
     ("which ffmpeg", "", 1),
+    ("git config --global core.editor", "", 1),
+    ("bash try_errors.sh", "error: a name is required\nexit=2", 0),
     ("cat export.log", NAME_ERROR, 0),
     ("tail -n 50 app.log | grep -A3 Trace", NAME_ERROR + "\nConnection refused", 0),
     ("sed -n 1,40p notes.md", "If you see `Permission denied`, ask for access.", 0),
