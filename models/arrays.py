@@ -23,7 +23,8 @@ class Labels:
         return self.codes < len(self.names)
 
     def counts(self, rows: Mask | Ints) -> Ints:
-        return np.bincount(self.codes[rows], minlength=len(self.names) + 1)[:-1]
+        codes = self.codes if rows.dtype == bool and rows.all() else self.codes[rows]
+        return np.bincount(codes, minlength=len(self.names) + 1)[:-1]
 
     def keep(self, wanted: Mask) -> "Labels":
         """The same column with the other values made null."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc
 
-from .arrays import Floats, sums
+from .arrays import Ints, sums
 from .core.stack import fit_outcomes
 from .design import Design
 from .fit import Estimate, Fit, t_quantile
@@ -30,9 +30,10 @@ def coverage_gap(study: Study, design: Design, fit: Fit, signal: str) -> Gap | N
     """Whether coverage differs by arm, within blocks and corrected across arms."""
 
     def test() -> Gap | None:
-        covered = sums(study.outcome(signal).rows, None, study.size)
-        if not _may_differ(design, covered):
+        outcome = study.outcome(signal).within(design.rows)
+        if not _may_differ(fit.sessions, design.arms.counts(outcome.rows)[np.isin(design.arms.names, fit.arms)]):
             return None
+        covered = sums(outcome.rows, None, study.size)
         coverage = fit_outcomes(study, design, [amount(f"coverage of {signal}", covered, bounded=True)])
         effects = _effects(coverage, coverage.outcomes[0], [arm for arm in fit.arms if arm not in fit.reasons])
         critical = 1 - ALPHA / (2 * len(effects) or 1)
@@ -60,11 +61,8 @@ def disputed_signals(study: Study, design: Design, fit: Fit) -> tuple[str, ...]:
     return tuple(found)
 
 
-def _may_differ(design: Design, covered: Floats) -> bool:
+def _may_differ(sessions: Ints, scored: Ints) -> bool:
     """A quick chi-square test that spares the regression where coverage is plainly alike."""
-    sessions = design.arms.counts(design.rows)
-    scored = sums(design.arms.codes, covered * design.rows, len(sessions) + 1)[:-1][sessions > 0]
-    sessions = sessions[sessions > 0]
     share = scored.sum() / sessions.sum()
     if len(sessions) < 2 or share in (0, 1):
         return False

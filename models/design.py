@@ -1,6 +1,7 @@
 """Which design a component is ranked on, and which sessions belong to it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -30,7 +31,12 @@ class Design:
     def left_out(self) -> int:
         return int((self.arms.known & ~self.rows).sum())
 
-    @property
+    @cached_property
+    def sessions(self) -> Ints:
+        """By arm, the sessions that are counted."""
+        return self.arms.counts(self.counted)
+
+    @cached_property
     def counted(self) -> Mask:
         """The sessions behind the plain rates: those of the design, and all of an arm that has none in it."""
         if not self.excluded:

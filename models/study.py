@@ -1,6 +1,7 @@
 """The session table, windowed and turned into arrays once for every estimate that follows."""
 
 from collections.abc import Callable, Hashable
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
@@ -14,8 +15,11 @@ from .settings import Settings
 COST = "cost_usd"
 SEPARATOR = "\x1f"  # between the arms of an eligible set
 BLOCK = "block"  # an optional column of blocks that replace the periods
-POOLED_CLUSTERS = 20_000  # pooling clusters into this many moves a standard error by about 0.5%
+POOLED_CLUSTERS = 10_000  # pooling clusters into this many moves a standard error by about 0.7%
+ROUGH_CLUSTERS = 2_000  # and into this many by 1.6%, which will do for trends and interactions
 EXACT_CLUSTER_ARMS = 1_000_000  # clusters times arms, beyond which they are pooled
+
+_CLUSTER_FREE = ("labels", "numbers", "outcome", "design", "blocking")
 
 T = TypeVar("T")
 
@@ -44,13 +48,13 @@ class Outcome:
 
 
 class Study:
-    def __init__(self, sessions: pl.DataFrame, settings: Settings) -> None:
-        self.settings = settings
+    def __init__(self, sessions: pl.DataFrame, settings: Settings, *, rough: bool = False) -> None:
+        self.settings, self.rough = settings, rough
         self.sessions = _declare(_ordered(in_window(sessions, settings)), settings)
         self.size = self.sessions.height
         windowed = settings.since is not None or settings.until is not None
         self.undated = windowed * (sessions["ts"].null_count() if "ts" in sessions.columns else sessions.height)
-        self._kept: dict[Hashable, Any] = {}
+        self._kept: dict[Any, Any] = {}
         self.components = sorted(self._filled("arm:"), key=lambda name: (name != "model", name))
         self.signals = [name for name in self._filled("units:") if self.has(f"total:{name}")]
         self.context_keys = sorted(self._filled("context:"))
@@ -68,6 +72,13 @@ class Study:
         if key not in self._kept:
             self._kept[key] = make()
         return self._kept[key]
+
+    def roughly(self) -> "Study":
+        """The same sessions with fewer clusters. Columns and designs carry over, and no fit does."""
+        other = copy(self)
+        other.rough = True
+        other._kept = {key: value for key, value in self._kept.items() if key[0] in _CLUSTER_FREE}
+        return other
 
     def labels(self, column: str) -> Labels:
         if not self.has(column):
@@ -113,10 +124,11 @@ class Study:
             ids = self.sessions[column]
             keys = np.where(ids.is_null().to_numpy(), keys, (ids.hash(seed).to_numpy() >> 1).astype(np.int64))
         arms = sum(len(self.arms(component).names) for component in self.components)
-        most = max(POOLED_CLUSTERS, EXACT_CLUSTER_ARMS // max(arms, 1))
+        pools = ROUGH_CLUSTERS if self.rough else POOLED_CLUSTERS
+        most = pools if self.rough else max(pools, EXACT_CLUSTER_ARMS // max(arms, 1))
         # Unions of independent clusters are independent too, so pooling keeps the variance unbiased.
         if self.size > most and pl.Series(keys).n_unique() > most:
-            keys = keys % POOLED_CLUSTERS
+            keys = keys % pools
         return dense(keys)[1]
 
 

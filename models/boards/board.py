@@ -32,7 +32,7 @@ class Board:
     @property
     def order(self) -> list[tuple[int, str]]:
         """Every arm with its code in the design: the ranked from the best down, then the others by size."""
-        sessions = self.design.arms.counts(self.design.counted)
+        sessions = self.design.sessions
         rank = dict(zip(self.effects.arms, self.ranks.rank.tolist(), strict=True))
         return sorted(enumerate(self.design.arms.names), key=lambda arm: (rank.get(arm[1], np.inf), -sessions[arm[0]]))
 

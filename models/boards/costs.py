@@ -46,7 +46,7 @@ def cost_rows(board: Board) -> Iterator[Row]:
         for code, is_on, how_often in zip(ranked[priced], on.tolist(), chance, strict=True):
             standing[code] |= {"on_frontier": is_on, "p_frontier": how_often}
 
-    per_task, unpriced = _task_quantiles(board), arms.counts(board.design.counted) - mean.scored
+    per_task, unpriced = _task_quantiles(board), board.design.sessions - mean.scored
     for code, arm in board.order:
         yield (
             board.row(arm)

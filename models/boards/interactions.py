@@ -92,7 +92,8 @@ def _fit_combinations(
     arms = Labels(tuple(map(str, range(size))), np.where(rows, first.codes * shape[1] + second.codes, size))
     parts = (other.design.component, board.design.component)
     design = Design(" by ".join(parts), parts, arms, board.design.kind, rows, {})
-    return fit_outcomes(board.study, design, [board.study.outcome(name) for name in board.effects.weights]), shape
+    study = board.study.roughly()
+    return fit_outcomes(study, design, [study.outcome(name) for name in board.effects.weights]), shape
 
 
 def _complete(measured: Mask) -> tuple[list[int], list[int]]:

@@ -39,7 +39,7 @@ def rates(board: Board, signal: str) -> Plain:
 
 def leaderboard_rows(board: Board) -> Iterator[Row]:
     found, ranks = board.effects, board.ranks
-    sessions, reach = board.design.arms.counts(board.design.counted), found.net_reach
+    sessions, reach = board.design.sessions, found.net_reach
     only_rate = rates(board, next(iter(found.weights))).rate if len(found.weights) == 1 else None
     dates, caveat = seen(board), "; ".join(caveats(board)) or None
     for code, arm in board.order:
@@ -93,7 +93,7 @@ def seen(board: Board) -> dict[str, tuple[date, date]]:
 
 def effect_rows(board: Board) -> Iterator[Row]:
     found, fit = board.effects, board.fit
-    sessions = board.design.arms.counts(board.design.counted)
+    sessions = board.design.sessions
     reach = found.se * t_quantile(found.df)
     by_signal = {signal: rates(board, signal) for signal in board.study.signals}
     by_signal = {signal: rate for signal, rate in by_signal.items() if rate.units.any()}

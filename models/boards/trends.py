@@ -50,7 +50,7 @@ def _periods(study: Study) -> list[tuple[Ints, Study]]:
     needed = study.sessions.select(pl.col(r"^(ts|user_id|case_id|block|(arm|p|eligible|total|units):.*)$"))
     settings = study.settings.model_copy(update={"baseline": None})
     parts = [dated[period == number] for number in np.unique(period)]
-    return [(rows, Study(needed[rows], settings)) for rows in parts]
+    return [(rows, Study(needed[rows], settings, rough=True)) for rows in parts]
 
 
 def _nets(board: Board, part: Study, rows: Ints) -> dict[str, Row]:

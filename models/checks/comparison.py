@@ -123,7 +123,7 @@ def switches(board: Board) -> Iterator[Finding]:
     if design.component != "model" or not study.has("switched"):
         return
     switched = design.arms.counts(design.counted & (study.numbers("switched") > 0))
-    share = ratio(switched, design.arms.counts(design.counted))
+    share = ratio(switched, design.sessions)
     if often := [arm for arm in np.argsort(-share, kind="stable").tolist() if share[arm] > SWITCH_SHARE]:
         found = listed(f"{percent(share[arm])} of those of {design.arms.names[arm]}" for arm in often)
         message = (
@@ -141,7 +141,7 @@ def unpriced(board: Board) -> Iterator[Finding]:
     study, design = board.study, board.design
     if design.component != study.components[0]:
         return
-    missing = design.arms.counts(design.counted) - rates(board, COST).scored
+    missing = design.sessions - rates(board, COST).scored
     if not missing.any():
         yield Finding("unpriced", "ok", design.component, "Every session has a cost.")
         return

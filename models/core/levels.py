@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import Floats, Mask, ratio, squares, sums, through
 from ..settings import Settings
-from .jackknife import corrected_residuals
+from .jackknife import ARM_SHARE, corrected_residuals
 from .regression import Regression
 from .support import Support, contested, support
 
@@ -47,13 +47,15 @@ def levels(fit: Regression, settings: Settings) -> list[Levels]:
         meets = contested(fit, place)
         shared = weight if meets[fit.cell_weight > 0].all() else by_cluster(place, fit.weight * meets[fit.cell])
         supports.append(support(fit, place, shared, scored, settings))
-        if (large := shared.max(axis=0) > 0.001 * shared.sum(axis=0)).any():
+        if (large := shared.max(axis=0) > ARM_SHARE * shared.sum(axis=0)).any():
             arm_share = np.maximum(arm_share, (shared[:, large] / shared[:, large].sum(axis=0)).max(axis=1))
 
     residual = corrected_residuals(fit, arm_share, jackknife=settings.variance == "jackknife")
     residuals = [by_cluster(place, residual) for place in range(len(arms))]
-    block_part = through(fit.cluster, fit.block[fit.cell], residual, fit.shares, clusters)
-    moves = (np.hstack(residuals) - block_part) @ fit.identified.inverse
+    scores = through(fit.cluster, fit.block[fit.cell], residual, -fit.shares, clusters)
+    for span, by_arm in zip(sample.spans, residuals, strict=True):
+        scores[:, span] += by_arm
+    moves = scores @ fit.identified.inverse
     fitted = fit.weight * fit.fitted[fit.cell]
     cluster_fitted = sums(fit.cluster, fitted, clusters)
     counts = _counts(fit)

@@ -124,6 +124,8 @@ def eligible_sets(study: Study, component: str, period: Ints, rows: Mask) -> tup
     live = live_arms(arms, slot, rows & unlogged, ordered=not study.has(BLOCK))
     sets = np.unique(np.packbits(live, axis=1), axis=0, return_inverse=True)[1].ravel()
     certain = study.numbers(f"p:{component}") == 1
+    if not (logged.names or certain.any()):
+        return sets[slot], np.maximum(live.sum(axis=1), 1.0)[slot]
     inferred = np.where(certain, len(live) + arms.codes, sets[slot]) + len(sizes)
     choices = np.where(certain, 1, np.maximum(live.sum(axis=1), 1)[slot])
     return np.where(unlogged, inferred, logged.codes), np.where(unlogged, choices, sizes[logged.codes])
