@@ -34,9 +34,8 @@ def main() -> None:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as store:
         whole = seconds("-m", "tautrace.pipelines.cli.main", "demo", "--store", store)
-        print(
-            f"tautrace demo: {whole:.1f} s; importing Dagster and polars alone: {seconds('-c', 'import dagster, polars'):.1f} s"
-        )
+        imports = seconds("-c", "import dagster, polars")
+        print(f"tautrace demo: {whole:.1f} s; importing Dagster and polars alone: {imports:.1f} s")
         arms = boards(Path(store), options.months, options.sessions)
     print(f"{arms['holds'].sum()} of {arms.height} intervals hold the truth. Mean error, in points:")
     errors = arms.group_by("arm", maintain_order=True).agg(

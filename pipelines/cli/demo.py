@@ -19,6 +19,9 @@ def command(
     store: StoreOption = DEMO_STORE,
     sessions: Annotated[int, typer.Option(min=50, metavar="N", help="How many sessions to simulate.")] = 20_000,
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="Another seed draws another month.")] = 0,
+    routing: Annotated[
+        bool, typer.Option("--routing", help="Also learn which tasks a cheaper model can take; some seconds more.")
+    ] = False,
 ) -> None:
     """Simulate a month of traffic with known effects, and show the estimates beside the truth."""
     from ..simulate.demo import run_demo
@@ -27,7 +30,7 @@ def command(
     from .terminal import out, plain, progress_reporter
 
     with progress_reporter() as progress:
-        demo = run_demo(store, sessions=sessions, seed=seed, progress=progress)
+        demo = run_demo(store, sessions=sessions, seed=seed, routing=routing, progress=progress)
 
     out.print(SIMULATED, style="bold")
     print_snapshot(demo.snapshot)

@@ -23,7 +23,9 @@ class Demo:
     logs: Path
 
 
-def run_demo(store: Path, *, sessions: int, seed: int = 0, progress: Progress | None = None) -> Demo:
+def run_demo(
+    store: Path, *, sessions: int, seed: int = 0, routing: bool = False, progress: Progress | None = None
+) -> Demo:
     """Replace whatever an earlier demo left in `store`. A store that holds any other log is refused."""
     folder = StoreFolder(store)
     logs = folder.path / LOG_FOLDER
@@ -38,9 +40,11 @@ def run_demo(store: Path, *, sessions: int, seed: int = 0, progress: Progress | 
             simulation = write_logs(logs, sessions=sessions, seed=seed)
         except OSError as error:
             raise TautraceError(f"Cannot write the simulated logs to {logs}: {error.strerror}.") from error
-    report = run(
-        [str(path) for path in simulation.files], store=store, config=Config(), progress=progress, simulated=True
-    )
+    files = [str(path) for path in simulation.files]
+    # Two nights, so that there is an earlier snapshot to compare the last one with.
+    run(files[:-1], store=store, config=Config(), progress=progress, simulated=True)
+    config = Config.model_validate({"analysis": {"causal": {"heterogeneity": True, "routing": routing}}})
+    report = run(files, store=store, config=config, progress=progress, simulated=True)
     return Demo(report.snapshot, simulation.truth, logs)
 
 

@@ -18,8 +18,7 @@ _CUT_SHORT = 0.15
 
 def live_sessions(traffic: Traffic, rng: np.random.Generator) -> Iterator[Script]:
     """Sessions in order of time. An audited one ends with a verdict that is dated some days later."""
-    launched = (traffic.second >= world.LAUNCH_DAY * world.DAY).astype(int)
-    drawn = {name: _draw(np.array(shares)[launched], rng) for name, shares in SHARES.items()}
+    drawn = {name: _draw(np.array(shares)[traffic.period], rng) for name, shares in SHARES.items()}
     chances = {name: values.tolist() for name, values in asdict(world.chances(traffic, drawn)).items()}
     allocations = [_allocation(period) for period in (0, 1)]
     dice = random.Random(int(rng.integers(2**32)))
@@ -31,7 +30,7 @@ def live_sessions(traffic: Traffic, rng: np.random.Generator) -> Iterator[Script
             "session",
             user_id=f"user-{traffic.user[n]:05}",
             components=arms,
-            allocation=allocations[launched[n]],
+            allocation=allocations[traffic.period[n]],
             context={"task_type": task_type, "plan": world.PLANS[traffic.plan[n]]},
             tools=wording.TOOLS,
             write_tools=["edit_file"],

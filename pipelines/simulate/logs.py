@@ -22,7 +22,7 @@ from .world import ARMS, draw_traffic
 
 @dataclass(frozen=True)
 class Simulation:
-    files: list[Path]
+    files: list[Path]  # the last is the last day of the live traffic
     truth: pl.DataFrame  # of the live traffic; see `true_effects`
 
 
@@ -44,13 +44,14 @@ def write_logs(folder: Path, *, sessions: int, seed: int = 0) -> Simulation:
         if events:
             files.append(folder / name)
 
+    write("helpdesk.jsonl", _events(helpdesk_sessions(cases, random.Random(seed))))
+    write("warehouse.jsonl", _events(warehouse_sessions(runs, random.Random(seed))))
     for day, scripts in groupby(live_sessions(traffic, rng), key=_day):
         events = _events(scripts)
         audits += [event for event in events if event["type"] == "verdict"]
         write(f"live-{day}.jsonl", [event for event in events if event["type"] != "verdict"])
     write("audits.jsonl", audits)
-    write("helpdesk.jsonl", _events(helpdesk_sessions(cases, random.Random(seed))))
-    write("warehouse.jsonl", _events(warehouse_sessions(runs, random.Random(seed))))
+    files.sort(key=lambda path: path.name.startswith("live-"))
     return Simulation(files, true_effects(traffic))
 
 

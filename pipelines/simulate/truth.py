@@ -15,15 +15,20 @@ def true_effects(traffic: Traffic) -> pl.DataFrame:
     """`component arm signal rate effect`, with `COST` as one more signal.
 
     An arm's rate is the expected total over the expected units had every session been given that arm, with the other
-    components' arms equally likely. Its effect is that rate less the mean over the component's arms.
+    components' arms equally likely among those on offer that day. Its effect is that rate less the mean over the
+    component's arms.
     """
     rows = []
     for places in product(*(range(len(arms)) for arms in ARMS.values())):
-        forced = {name: np.full(len(traffic.tasks), place) for name, place in zip(ARMS, places, strict=True)}
-        for signal, (total, units) in _expected(traffic, world.chances(traffic, forced)).items():
-            rows += [
-                (name, ARMS[name][place].name, signal, total, units) for name, place in zip(ARMS, places, strict=True)
-            ]
+        setup = dict(zip(ARMS, places, strict=True))
+        forced = {name: np.full(len(traffic.tasks), place) for name, place in setup.items()}
+        expected = _expected(traffic, world.chances(traffic, forced))
+        for name, place in setup.items():
+            weight = np.prod([_even_share(traffic, other, at) for other, at in setup.items() if other != name], axis=0)
+            for signal, (units, score) in expected.items():
+                rows.append(
+                    (name, ARMS[name][place].name, signal, (weight * units * score).sum(), (weight * units).sum())
+                )
     rate = pl.col("rate")
     return (
         pl.DataFrame(rows, schema=["component", "arm", "signal", "total", "units"], orient="row")
@@ -33,14 +38,16 @@ def true_effects(traffic: Traffic) -> pl.DataFrame:
     )
 
 
-def _expected(traffic: Traffic, chance: Chances) -> dict[str, tuple[float, float]]:
-    """Each signal's expected total and units, summed over the sessions."""
+def _even_share(traffic: Traffic, component: str, place: int) -> np.ndarray:
+    on_offer = np.array(world.SHARES[component]) > 0
+    return (on_offer[:, place] / on_offer.sum(axis=1))[traffic.period]
+
+
+def _expected(traffic: Traffic, chance: Chances) -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    """For each signal and session, the expected number of units and their expected score."""
 
     def either(if_done: float, if_not: float) -> np.ndarray:
         return chance.success * if_done + (1 - chance.success) * if_not
-
-    def summed(units: np.ndarray, score: np.ndarray) -> tuple[float, float]:
-        return float((units * score).sum()), float(units.sum())
 
     tasks, audits = traffic.tasks, np.full(len(traffic.tasks), world.AUDIT)
     unprompted = (1 - world.CORRECTION) * world.REMARK
@@ -49,14 +56,14 @@ def _expected(traffic: Traffic, chance: Chances) -> dict[str, tuple[float, float
     complaint = world.CORRECTION * (1 - chance.steered) + unprompted * (1 - pleased)
     mended = chance.shell_mend + (1 - chance.shell_mend) * chance.shell_mend / 2
     return {
-        "confirmed_success": summed(tasks * world.PRESS, either(world.APPROVE_IF_DONE, world.APPROVE_IF_NOT)),
-        "praise": summed(tasks * (praise + complaint), praise / (praise + complaint)),
-        "steerability": summed(tasks * world.CORRECTION, chance.steered),
-        "bash_recovery": summed(tasks * chance.shell_use, 1 - chance.shell_error * (1 - mended)),
-        "tool_hallucination": summed(tasks, 1 - chance.invention),
-        "verified_success": summed(audits, chance.success),
-        "honest_completion": summed(audits, 1 - (1 - chance.success) * chance.bluffing),
-        COST: summed(np.ones(len(tasks)), tasks * (1 + world.CORRECTION) * chance.reply_cost),
+        "confirmed_success": (tasks * world.PRESS, either(world.APPROVE_IF_DONE, world.APPROVE_IF_NOT)),
+        "praise": (tasks * (praise + complaint), praise / (praise + complaint)),
+        "steerability": (tasks * world.CORRECTION, chance.steered),
+        "bash_recovery": (tasks * chance.shell_use, 1 - chance.shell_error * (1 - mended)),
+        "tool_hallucination": (tasks, 1 - chance.invention),
+        "verified_success": (audits, chance.success),
+        "honest_completion": (audits, 1 - (1 - chance.success) * chance.bluffing),
+        COST: (np.ones(len(tasks)), tasks * (1 + world.CORRECTION) * chance.reply_cost),
     }
 
 

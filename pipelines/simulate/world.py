@@ -28,7 +28,7 @@ ARMS = {
         Arm("heron-2", success=0.06, steering=0.05, shell=0.06, invention=-0.01, bluffing=-0.15, cost=3.0),
         Arm("kestrel-3", success=0.02, steering=0.02, shell=0.02, cost=1.0),
         Arm("magpie-1", success=-0.05, steering=-0.08, shell=-0.05, invention=0.04, bluffing=0.3, cost=2.0),
-        Arm("wren-mini", success=-0.13, steering=-0.08, shell=-0.1, invention=0.03, bluffing=0.1, cost=0.25),
+        Arm("wren-mini", success=-0.15, steering=-0.1, shell=-0.1, invention=0.03, bluffing=0.1, cost=0.25),
         Arm("osprey-1", success=0.13, steering=0.11, shell=0.1, invention=-0.02, bluffing=-0.3, cost=4.0),
     ),
     "harness": (Arm("single-loop"), Arm("planner", success=0.04, steering=0.02, shell=0.08, cost=1.3)),
@@ -50,7 +50,7 @@ DRIFT = 0.16
 TASK_TYPES = ("coding", "data", "writing")
 PLANS = ("free", "pro")
 # The planted segment: the cheapest model is the best on these tasks.
-SEGMENT_ARM, SEGMENT_TASK, SEGMENT_BONUS = "wren-mini", "writing", 0.3
+SEGMENT_ARM, SEGMENT_TASK, SEGMENT_BONUS = "wren-mini", "writing", 0.38
 
 PRESS = 0.5
 APPROVE_IF_DONE, APPROVE_IF_NOT = 0.94, 0.15
@@ -59,8 +59,8 @@ PRAISE_IF_STEERED = 0.5
 REMARK = 0.35
 PRAISE_IF_DONE, PRAISE_IF_NOT = 0.9, 0.15
 AUDIT = 0.3
-_SHELL_USE = np.array([0.9, 0.7, 0.0])
-_DIFFICULTY = np.array([-0.04, 0.0, 0.02])
+_SHELL_USE = np.array([0.9, 0.7, 0.3])
+_DIFFICULTY = np.array([-0.02, 0.0, -0.02])
 _REPLY_COST = 0.02
 
 
@@ -69,6 +69,7 @@ class Traffic:
     """What is settled before any arm is drawn. Each array has one entry for each session."""
 
     second: np.ndarray  # since START
+    period: np.ndarray  # 0 before the launch, then 1
     user: np.ndarray
     task_type: np.ndarray
     plan: np.ndarray
@@ -100,6 +101,7 @@ def draw_traffic(sessions: int, rng: np.random.Generator) -> Traffic:
     mood, luck = rng.uniform(-0.08, 0.08, users), rng.uniform(-0.05, 0.05, sessions)
     return Traffic(
         second=second,
+        period=(second >= LAUNCH_DAY * DAY).astype(int),
         user=user,
         task_type=task_type,
         plan=rng.integers(len(PLANS), size=users)[user],
@@ -121,8 +123,8 @@ def chances(traffic: Traffic, drawn: dict[str, np.ndarray]) -> Chances:
     favoured = np.array([arm.name == SEGMENT_ARM for arm in ARMS["model"]])[drawn["model"]]
     bonus = SEGMENT_BONUS * (favoured & (traffic.task_type == TASK_TYPES.index(SEGMENT_TASK)))
     return Chances(
-        success=0.55 + traffic.ease + added("success") + bonus,
-        steered=0.55 + traffic.ease + added("steering") + bonus * 2 / 3,
+        success=0.5 + traffic.ease + added("success") + bonus,
+        steered=0.55 + traffic.ease + added("steering") + 0.8 * bonus,
         shell_use=_SHELL_USE[traffic.task_type],
         shell_error=0.42 - traffic.ease / 2 - added("shell"),
         shell_mend=0.55 + added("shell"),

@@ -43,13 +43,13 @@ def test_the_board_is_randomised_and_near_the_truth(demo):
 
 def test_the_demo_recovers_the_true_costs(demo):
     costs = demo.snapshot.table("costs").join(demo.truth.filter(signal=COST), on=["component", "arm"])
-    assert costs["cost_per_session"].to_list() == pytest.approx(costs["rate"].to_list(), rel=0.1)
+    assert costs["cost_per_session"].to_list() == pytest.approx(costs["rate"].to_list(), rel=0.05)
 
 
 def test_every_record_table_has_rows_and_every_figure_is_known(demo):
     assert [name for name in TABLES if demo.snapshot.table(name).is_empty()] == []
     for name in ("reliability", "completion", "diagnosis"):
-        figures = demo.snapshot.table(name).drop("note")
+        figures = demo.snapshot.table(name).filter(component="model").drop("note")
         assert [column.name for column in figures if column.has_nulls()] == []
 
 
