@@ -82,13 +82,36 @@ def parse_messages(messages: list[Any], default_role: str = USER) -> list[Part]:
     """What these messages say, in order. Reasoning is left out, and so is an assistant's empty text."""
     parts: list[Part] = []
     for message in messages:
-        if type(message) is dict:
+        if type(message) is not dict:
+            if type(message) is str:
+                add_text(parts, default_role, message)
+            elif type(message) is list:
+                parts += parse_messages(message, default_role)
+        elif not _add_plain(parts, message):
             add_message(parts, message, default_role)
-        elif type(message) is str:
-            add_text(parts, default_role, message)
-        elif type(message) is list:
-            parts += parse_messages(message, default_role)
     return parts
+
+
+def _add_plain(parts: list[Part], message: dict[str, Any]) -> bool:
+    """A short cut for OpenAI's usual tool calls and results, which are most of an agent's messages."""
+    try:
+        role, content = message["role"], message["content"]
+        if len(message) != 3 or (content is not None and (type(content) is not str or content[:3] == '[{"')):
+            return False
+        if role == "tool":
+            parts.append(Part(RESULT, content or "", message["tool_call_id"]))
+            return True
+        found = [Part(ASSISTANT, content)] if content else []
+        for call in message["tool_calls"]:
+            name, arguments = (function := call["function"])["name"], function["arguments"]
+            if type(name) is not str or type(arguments) is not str:
+                return False
+            found.append(Part(CALL, arguments, call["id"], name))
+    except (KeyError, TypeError):
+        return False
+    if role == ASSISTANT:
+        parts += found
+    return role == ASSISTANT
 
 
 def add_message(parts: list[Part], message: dict[str, Any], default_role: str = USER) -> None:
@@ -261,7 +284,10 @@ def tool_names(definitions: Any) -> list[str]:
     definitions = embedded(definitions)
     if type(definitions) is dict:
         definitions = [definitions]
-    names: list[str] = []
+    try:
+        return [tool["function"]["name"] for tool in definitions]
+    except (KeyError, TypeError):
+        names: list[str] = []
     for tool in definitions if type(definitions) is list else ():
         tool = embedded(tool)
         if type(tool) is str:

@@ -42,6 +42,7 @@ def _first_rows(source: Source) -> pl.DataFrame:
         b"conversation",
         b"thread",
         b"trace",
+        b"messages",
         *(key.lower().encode() for key in source.options.session),
     )
     if source.peek() or b"\0" in head[:64] or not any(name in opening for name in names):
