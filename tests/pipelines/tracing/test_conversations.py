@@ -6,7 +6,7 @@ from itertools import pairwise
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from tests.pipelines.tracing.made_up import (
@@ -70,6 +70,8 @@ turns = st.tuples(
     overlap=st.integers(0, 3),
 )
 def test_cutting_and_repeating_an_export_changes_nothing(talk, keep, convention, tool_spans, wrapped, cuts, overlap):
+    # Two requests with one and the same history are a regenerated answer.
+    assume(keep != "window" or len(talk) < 4 or [turn[0] for turn in talk[:3]] != [turn[0] for turn in talk[1:]])
     calls = model_calls(talk, keep)
     spans = otel_spans(calls, convention, tool_spans=tool_spans, wrapped=wrapped)
     edges = [0, *sorted(cuts), len(spans)]

@@ -1,0 +1,66 @@
+"""A part of a message as an event, and what a tool's result says of itself."""
+
+import re
+from typing import Any
+
+from ..buffer import Row
+from ..messages import CALL, INJECTED, RESULT, SYSTEM, Part, embedded, text_of
+from ..shell import SHELL_TOOLS, exit_code_in
+from .span import Span
+
+_EXIT_CODE = re.compile(r'"(?:exit_?code|return_?code|exit_status)": ?(-?\d{1,9})', re.IGNORECASE)
+_ENDS = 80  # characters at either end of an output in which a code is looked for
+
+
+def event_of(session_id: str, part: Part, tool: Any = None) -> Row:
+    """Fields that are unknown are left out, which makes the table quicker to build. `tool` gave the result."""
+    kind = part.kind
+    if kind == CALL:
+        fields = {"name": part.name, "call_id": part.call_id, "arguments": part.text}
+        if part.failed:
+            fields["malformed"] = True
+        return "tool_call", session_id, fields
+    if kind == RESULT:
+        fields = {"call_id": part.call_id, "output": part.text}
+        if part.failed is not None:
+            fields["is_error"] = part.failed
+        if (code := exit_code(part.text, part.name or tool)) is not None:
+            fields["exit_code"] = code
+        return "tool_result", session_id, fields
+    if kind in (SYSTEM, INJECTED):
+        return "system", session_id, {"text": part.text, "name": "prompt" if kind == SYSTEM else "injected"}
+    return kind, session_id, {"text": part.text}
+
+
+def exit_code(output: str, tool: Any) -> int | None:
+    """The exit code that a harness wrote around a shell's output, or in a result that is a JSON object."""
+    if tool in SHELL_TOOLS and (code := exit_code_in(output)) is not None:
+        return code
+    if output[:1] != "{":
+        return None
+    found = _EXIT_CODE.search(output, 0, _ENDS) or _EXIT_CODE.search(output[-_ENDS:])
+    return int(found[1]) if found else None
+
+
+def call_of(span: Span) -> Part:
+    """The call that a tool's span shows. Decorators log a function's `args` and `kwargs`."""
+    arguments = span.input
+    if type(arguments) is not str or '"kwargs"' in arguments:
+        value = embedded(arguments)
+        if type(value) is dict and value.get("kwargs") and not value.get("args"):
+            arguments = value["kwargs"]
+    return Part(CALL, text_of(arguments), span.call_id or span.span_id, span.name)
+
+
+def result_of(span: Span, call_id: Any) -> Part:
+    """The result that a tool's span shows. MCP and LangChain report a failure inside the output."""
+    output, failed = span.output, span.error is not None
+    if type(output) is not str or (output[:1] in ("{", '"') and (output[0] == '"' or '"content"' in output[:200])):
+        value = embedded(output)
+        if type(value) is dict and "content" in value and not value.keys().isdisjoint(("isError", "tool_call_id")):
+            failed = failed or value.get("isError") is True or value.get("status") == "error"
+            value = value["content"]
+        elif type(value) is not str:
+            value = output
+        output = text_of(value)
+    return Part(RESULT, output or span.error or "", call_id, span.name, failed or None)
