@@ -51,12 +51,21 @@ _OTHERS: tuple[tuple[Collection[str], Callable[[Study, set[str]], Analysis]], ..
 TABLES = (*_OWN, *causal.TABLES, *record.TABLES)
 
 
-def analyse(sessions: pl.DataFrame, settings: Settings, *, only: Collection[str] | None = None) -> Analysis:
-    """Every table of `TABLES`, or those in `only`. Each has its full schema even when it is empty."""
+def analyse(
+    sessions: pl.DataFrame,
+    settings: Settings,
+    *,
+    only: Collection[str] | None = None,
+    components: Collection[str] | None = None,
+) -> Analysis:
+    """Every table of `TABLES`, or those in `only`. Each has its full schema even when it is empty.
+
+    `components` limits the boards to these; the others are still adjusted for.
+    """
     wanted = set(TABLES if only is None else only)
     if unknown := sorted(wanted.difference(TABLES)):
         raise AnalysisError(f"No result table is named {listed(unknown)}. Choose from: {', '.join(TABLES)}.")
-    study, tables, notes = Study(sessions, settings), {}, {}
+    study, tables, notes = Study(sessions, settings, shown=components), {}, {}
     for name, (schema, rows, needs) in _OWN.items():
         if name in wanted:
             tables[name] = table(rows(study), schema)

@@ -13,7 +13,7 @@ from .study import Study, amount
 
 # More good units a session is better only for these: a better agent needs fewer corrections and fewer tool calls.
 COUNTABLE = ("confirmed_success", "praise", "verified_success")
-ALPHA = 0.01
+ALPHA = 0.005  # of a false alarm on a board, over all its arms and signals
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Gap:
 
 
 def coverage_gap(study: Study, design: Design, fit: Fit, signal: str) -> Gap | None:
-    """Whether coverage differs by arm, within blocks and corrected across arms."""
+    """Whether coverage differs by arm, within blocks and corrected across arms and signals."""
 
     def test() -> Gap | None:
         outcome = study.outcome(signal).within(design.rows)
@@ -36,7 +36,8 @@ def coverage_gap(study: Study, design: Design, fit: Fit, signal: str) -> Gap | N
         covered = sums(outcome.rows, None, study.size)
         coverage = fit_outcomes(study, design, [amount(f"coverage of {signal}", covered, bounded=True)])
         effects = _effects(coverage, coverage.outcomes[0], [arm for arm in fit.arms if arm not in fit.reasons])
-        critical = 1 - ALPHA / (2 * len(effects) or 1)
+        tests = (len(effects) if len(effects) > 2 else 1) * len(study.signals)
+        critical = 1 - ALPHA / (2 * tests)
         if not any(abs(effect.value) > effect.se * t_quantile(effect.df, critical) for effect in effects.values()):
             return None
         least, *_, most = sorted(effects, key=lambda arm: effects[arm].value)
@@ -45,9 +46,9 @@ def coverage_gap(study: Study, design: Design, fit: Fit, signal: str) -> Gap | N
     return study.once(("coverage gap", design, signal), test)
 
 
-def disputed_signals(study: Study, design: Design, fit: Fit) -> tuple[str, ...]:
-    """The signals on which an arm's effect changes sign when good units are counted per assigned session."""
-    found = []
+def disputed_signals(study: Study, design: Design, fit: Fit) -> dict[str, tuple[str, ...]]:
+    """The arms whose effect, or lead over the next arm, changes sign when good units are counted per session."""
+    found = {}
     for signal in COUNTABLE:
         if signal not in fit.outcomes or not fit.ranked.any() or not coverage_gap(study, design, fit, signal):
             continue
@@ -56,9 +57,15 @@ def disputed_signals(study: Study, design: Design, fit: Fit) -> tuple[str, ...]:
         assigned = fit_outcomes(study, design, [amount(name, sums(outcome.rows, outcome.total, study.size))])
         by_unit = _effects(fit, signal, [arm for arm in fit.arms if arm not in fit.reasons])
         by_session = _effects(assigned, name, list(by_unit))
-        if any(_disagree(by_unit[arm], effect) for arm, effect in by_session.items()):
-            found.append(signal)
-    return tuple(found)
+        arms = {arm for arm, effect in by_session.items() if _disagree(by_unit[arm], effect)}
+        if len(by_session) > 2:
+            *_, second, first = sorted(by_session, key=lambda arm: by_unit[arm].value)
+            lead = {first: 1, second: -1}
+            if _disagree(fit.contrast(lead, {signal: 1}), assigned.contrast(lead, {name: 1})):
+                arms.add(first)
+        if arms:
+            found[signal] = tuple(sorted(arms))
+    return found
 
 
 def _may_differ(sessions: Ints, scored: Ints) -> bool:

@@ -55,14 +55,18 @@ def resolve_arms(study: Study, name: str, parts: tuple[str, ...], arms: Labels, 
     """The first design that two of the arms have. They are randomised where all of `drawn_by` were drawn."""
     at_random = np.logical_and.reduce([arms.known, *(drawn(study, component) for component in drawn_by)])
     certain = np.logical_and.reduce([study.numbers(f"p:{component}") == 1 for component in drawn_by])
+    cases = study.labels("case_id")
     kind: Kind
     if np.count_nonzero(arms.counts(at_random & ~certain)) >= min(2, max(len(arms.names), 1)):
         kind, rows = "randomised", at_random
         excluded = _absent(arms, rows, "it was not drawn at random, as the ranked arms were")
-    elif (paired := _paired(arms, study.labels("case_id"))) is not None:
+    elif (paired := _paired(arms, cases)) is not None:
         kind, (rows, excluded) = "paired", paired
+    elif len(arms.names) == 1 and cases.known[arms.known].all():
+        kind, rows, excluded = "paired", arms.known, {}
     else:
-        kind, rows, excluded = "observational", arms.known, {}
+        kind, rows = "observational", np.append(_concurrent(arms, study.days), False)[arms.codes]
+        excluded = _absent(arms, rows, f"it shares no day with {'the others' if rows.any() else 'another arm'}")
     if len(arms.names) > MOST_ARMS:
         rows = rows & np.append(largest(arms.counts(rows), MOST_ARMS), False)[arms.codes]
         excluded = _absent(arms, rows, f"only the {MOST_ARMS} arms with most sessions are ranked") | excluded
@@ -96,6 +100,29 @@ def counted_sessions(sessions: pl.DataFrame, settings: Settings, component: str)
 
 def _absent(arms: Labels, rows: Mask, reason: str) -> dict[str, str]:
     return {name: reason for name, count in zip(arms.names, arms.counts(rows), strict=True) if not count}
+
+
+def day_spans(arms: Labels, days: Ints, rows: Mask) -> tuple[Ints, Ints]:
+    """Each arm's first and last day among these sessions. The last is -1 for an arm with no dates."""
+    rows = rows & (days >= 0)
+    codes, days = (arms.codes, days) if rows.all() else (arms.codes[rows], days[rows])
+    first, last = np.full(len(arms.names), np.iinfo(np.int64).max), np.full(len(arms.names), -1)
+    np.minimum.at(first, codes, days)
+    np.maximum.at(last, codes, days)
+    return first, last
+
+
+def _concurrent(arms: Labels, days: Ints) -> Mask:
+    """The arms of the best-filled era. Merged periods would otherwise pass off a before and after as a comparison."""
+    if len(arms.names) < 2 or (days[arms.known] < 0).any():
+        return np.ones(len(arms.names), bool)
+    first, last = day_spans(arms, days, arms.known)
+    order, era = np.argsort(first), np.zeros(len(first), np.int64)
+    era[order[1:]] = np.cumsum(first[order[1:]] > np.maximum.accumulate(last[order])[:-1])
+    sessions, biggest = arms.counts(arms.known), np.zeros(era.max() + 1)
+    np.maximum.at(biggest, era, sessions)
+    rivals = np.bincount(era, sessions) - biggest
+    return (era == rivals.argmax()) & (rivals.max() > 0)
 
 
 def _paired(arms: Labels, cases: Labels) -> tuple[Mask, dict[str, str]] | None:

@@ -120,7 +120,7 @@ def _as_context(column: pl.Series) -> pl.Series:
 
 
 def _warnings(study: Study, experiment: Experiment, outcome: str) -> list[str]:
-    checks = [draw.propensities, comparison.few_clusters, comparison.coverage]
+    checks = [draw.propensities, comparison.overlap, comparison.few_clusters, comparison.coverage]
     # One propensity for a combination says nothing of a single component's odds.
     if not experiment.observational and not 0 < len(experiment.propensities) < len(experiment.components):
         checks += [draw.sample_ratio, draw.balance]

@@ -54,7 +54,8 @@ class Fit:
     ranked: Mask = field(default_factory=lambda: np.zeros(0, bool))  # by arm
     reasons: dict[str, str] = field(default_factory=dict)  # why an arm is not ranked
     weights: dict[str, float] = field(default_factory=dict)  # the signals of Net Improvement; they sum to 1
-    disputed: tuple[str, ...] = ()  # signals that point the other way when counted per assigned session
+    # By signal: the arms whose effect points the other way when counted per assigned session.
+    disputed: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
     def contrast(self, arms: Mapping[str, float], outcomes: Mapping[str, float]) -> Estimate:
         """For example `contrast({"a": 1, "b": -1}, fit.weights)`: the difference in Net Improvement."""

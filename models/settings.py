@@ -38,7 +38,7 @@ class Settings(BaseModel):
     max_units: int = Field(10, ge=1, description="In effects, a session counts for at most this many units.")
     min_clusters: int = Field(3, ge=2, description="An arm needs this many users, cases or sessions for an effect.")
     min_sessions: int = Field(
-        20, ge=0, description="An arm needs this many scored sessions, or a tenth of the largest arm's, for an effect."
+        20, ge=0, description="Scored sessions that an arm needs; a tenth of the largest arm's (5 or more) will do."
     )
     causal: CausalSettings = Field(default_factory=CausalSettings, description="Adjustment, segments and routing.")
     compare: CompareSettings = Field(default_factory=CompareSettings, description="Margins and guardrails.")

@@ -8,9 +8,10 @@ from .arrays import Mask
 from .fit import Fit
 from .settings import Settings
 from .study import COST
-from .words import listed
+from .words import counted, listed
 
 VERDICTS = "verified_success"
+NO_SIGNAL, NO_WEIGHT = "no session has a scored signal", "every scored signal has weight 0"
 _EXPECTED_SESSIONS = 100  # an arm that should have had this many scored sessions lacks the signal by its nature
 
 
@@ -61,11 +62,11 @@ def _reason(fit: Fit, arm: int, kept: list[int], wanted: dict[str, float]) -> st
     places = kept or [place for place, name in enumerate(fit.outcomes) if name in wanted]
     if not places:
         scored = any(name != COST for name in fit.outcomes)
-        return "every scored signal has weight 0" if scored else "no session has a scored signal"
+        return NO_WEIGHT if scored else NO_SIGNAL
     lacking = [place for place in places if np.isnan(fit.level[arm, place])] or places
     place = max(lacking, key=lambda place: (fit.enough[arm, place], fit.scored[arm, place]))
     if fit.enough[arm, place] and fit.tangled:
-        return f"it always goes with the same {listed(fit.tangled)}, so their effects cannot be told apart"
+        return f"it moves together with the {listed(fit.tangled)}, so their effects cannot be told apart"
     if fit.enough[arm, place] and fit.adjusted:
         return "its sessions are too unlike the other arms' in their context"
     if fit.enough[arm, place] and fit.enough[:, place].sum() == 1:
@@ -74,7 +75,7 @@ def _reason(fit: Fit, arm: int, kept: list[int], wanted: dict[str, float]) -> st
     if fit.enough[arm, place] or (has_units and not fit.scored[arm].any()):
         block = "case" if fit.design == "paired" else "period"
         return f"it shares no {block} with {'the ranked arms' if kept else 'another arm'}"
-    clusters = "cases" if fit.design == "paired" else "users"
+    clusters = "case" if fit.design == "paired" else "user"
     sessions, among = int(fit.scored[arm, place]), int(fit.clusters[arm, place])
-    spread = f", from {among} of the {clusters}" if among < sessions else ""
-    return f"too little data (sessions with {fit.outcomes[place]} beside another arm: {sessions}{spread})"
+    spread = f", from {counted(among, clusters)}" if among < sessions else ""
+    return f"too little data ({counted(sessions, 'comparable session')} with {fit.outcomes[place]}{spread})"

@@ -1,6 +1,6 @@
 """The session table, windowed and turned into arrays once for every estimate that follows."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Collection, Hashable
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
@@ -48,7 +48,9 @@ class Outcome:
 
 
 class Study:
-    def __init__(self, sessions: pl.DataFrame, settings: Settings, *, rough: bool = False) -> None:
+    def __init__(
+        self, sessions: pl.DataFrame, settings: Settings, *, shown: Collection[str] | None = None, rough: bool = False
+    ) -> None:
         self.settings, self.rough = settings, rough
         self.sessions = _declare(_ordered(in_window(sessions, settings)), settings)
         self.size = self.sessions.height
@@ -56,6 +58,7 @@ class Study:
         self.undated = windowed * (sessions["ts"].null_count() if "ts" in sessions.columns else sessions.height)
         self._kept: dict[Any, Any] = {}
         self.components = sorted(self._filled("arm:"), key=lambda name: (name != "model", name))
+        self.shown = [name for name in self.components if shown is None or name in shown]  # those that get a board
         self.signals = [name for name in self._filled("units:") if self.has(f"total:{name}")]
         self.context_keys = sorted(self._filled("context:"))
 

@@ -51,4 +51,4 @@ def board(study: Study, component: str) -> Board:
 
 
 def boards(study: Study) -> list[Board]:
-    return study.once("boards", lambda: [board(study, component) for component in study.components])
+    return study.once("boards", lambda: [board(study, component) for component in study.shown])

@@ -43,7 +43,7 @@ def effects(fit: Fit, settings: Settings) -> Effects:
     ranked = np.flatnonzero(fit.ranked)
     arms, size = tuple(fit.arms[place] for place in ranked), len(ranked)
     baseline = settings.baseline_of(fit.component)
-    chosen = np.array([arm == baseline for arm in fit.arms]) & fit.ranked
+    chosen = np.array([arm == baseline for arm in fit.arms], bool) & fit.ranked
     value, df = np.full((size, len(fit.outcomes)), np.nan), np.ones((size, len(fit.outcomes)))
     slopes = np.zeros((size, len(fit.outcomes), len(fit.arms)))  # of each effect, on its outcome's levels
 

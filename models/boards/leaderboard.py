@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from datetime import date, timedelta
 from typing import Any
 
-import numpy as np
 import polars as pl
 
+from ..design import day_spans
 from ..fit import t_quantile
+from ..standing import VERDICTS
 from ..words import listed
 from .board import Board
 from .plain import Plain, plain
@@ -39,9 +40,9 @@ def rates(board: Board, signal: str) -> Plain:
 
 def leaderboard_rows(board: Board) -> Iterator[Row]:
     found, ranks = board.effects, board.ranks
-    sessions, reach = board.design.sessions, found.net_reach
+    sessions, reach, best, worst = board.design.sessions, found.net_reach, ranks.low, ranks.high
     only_rate = rates(board, next(iter(found.weights))).rate if len(found.weights) == 1 else None
-    dates, caveat = seen(board), "; ".join(caveats(board)) or None
+    dates = seen(board)
     for code, arm in board.order:
         row: Row = board.row(arm) | {
             "sessions": int(sessions[code]),
@@ -54,36 +55,33 @@ def leaderboard_rows(board: Board) -> Iterator[Row]:
         net = found.net[place]
         yield row | {
             "rank": int(ranks.rank[place]),
-            "rank_low": int(ranks.low[place]),
-            "rank_high": int(ranks.high[place]),
+            "rank_low": int(best[place]),
+            "rank_high": int(worst[place]),
             "net_improvement": net,
             "ci_low": net - reach[place],
             "ci_high": net + reach[place],
             "signals": ",".join(found.weights),
             "reference": found.reference,
-            "note": caveat,
+            "note": "; ".join(caveats(board, arm)) or None,
         }
 
 
-def caveats(board: Board) -> Iterator[str]:
-    """What a reader of the ranking must know."""
+def caveats(board: Board, arm: str) -> Iterator[str]:
+    """What a reader of this arm's rank must know."""
     fit = board.fit
     if fit.design == "observational":
-        yield f"an association adjusted for period{' and context' * fit.adjusted}, not proof of cause"
+        adjusted = "for time and context" if fit.adjusted else "only for time"
+        yield f"an association adjusted {adjusted}, not proof of cause"
     if fit.tangled:
         yield f"the {listed(fit.tangled)} is part of each {fit.component}"
-    if fit.disputed:
-        yield f"{listed(fit.disputed)} points the other way when counted per assigned session"
+    if disputed := [signal for signal, arms in fit.disputed.items() if arm in arms]:
+        yield f"{listed(disputed)} points the other way when counted per assigned session"
 
 
 def seen(board: Board) -> dict[str, tuple[date, date]]:
     """The first and last day of each arm that has dates."""
-    arms, days = board.design.arms, board.study.days
-    rows = board.design.counted & (days >= 0)
-    codes, days = (arms.codes, days) if rows.all() else (arms.codes[rows], days[rows])
-    first, last = np.full(len(arms.names), np.iinfo(np.int64).max), np.full(len(arms.names), -1)
-    np.minimum.at(first, codes, days)
-    np.maximum.at(last, codes, days)
+    arms = board.design.arms
+    first, last = day_spans(arms, board.study.days, board.design.counted)
     return {
         name: (date(1970, 1, 1) + timedelta(start), date(1970, 1, 1) + timedelta(end))
         for name, start, end in zip(arms.names, first.tolist(), last.tolist(), strict=True)
@@ -95,7 +93,11 @@ def effect_rows(board: Board) -> Iterator[Row]:
     found, fit = board.effects, board.fit
     sessions = board.design.sessions
     reach = found.se * t_quantile(found.df)
-    by_signal = {signal: rates(board, signal) for signal in board.study.signals}
+    weight = board.study.settings.weight
+    signals = sorted(
+        board.study.signals, key=lambda name: (name not in found.weights, name != VERDICTS, not weight(name))
+    )
+    by_signal = {signal: rates(board, signal) for signal in signals}
     by_signal = {signal: rate for signal, rate in by_signal.items() if rate.units.any()}
     for code, arm in board.order:
         place = board.place(arm)

@@ -15,7 +15,13 @@ _DIGITS = 12  # estimates that agree this far are tied
 @dataclass(frozen=True)
 class Ranks:
     rank: Ints
-    beats: Mask  # arms by arms: the row is ahead of the column, in a statement that holds jointly with all the others
+    gap: Floats  # arms by arms: the row less the column
+    reach: Floats  # half the width of each gap's interval; the intervals hold all at once
+
+    @property
+    def beats(self) -> Mask:
+        """A gap with no measurable variance is no evidence."""
+        return (self.reach > 1e-12) & (self.gap > self.reach)
 
     @property
     def low(self) -> Ints:
@@ -32,9 +38,7 @@ def ranks(value: Floats, covariance: Floats, pair_df: Floats) -> Ranks:
     variance = np.diag(covariance)
     se = np.sqrt(np.maximum(variance[:, None] + variance - 2 * covariance, 0))
     probability = ndtr(_largest_difference(covariance, se)) if len(value) > 2 else 0.975
-    # A difference with no measurable variance is no evidence.
-    beats = (se > 1e-12) & (gap > 0) & (gap > se * t_quantile(pair_df, probability))
-    return Ranks(1 + (gap < 0).sum(axis=1), beats)
+    return Ranks(1 + (gap < 0).sum(axis=1), gap, se * t_quantile(pair_df, probability))
 
 
 def _largest_difference(covariance: Floats, se: Floats) -> float:

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from ..fit import t_quantile
 from ..words import counted, listed
 from .board import Board
 from .leaderboard import Row, caveats
@@ -28,7 +27,7 @@ def _no_answer(board: Board) -> str:
     component, names = board.design.component, board.design.arms.names
     if len(names) == 1:
         return f"Every {component} here is {names[0]}, so there is nothing to compare. Its rates are descriptive."
-    reasons = Counter(reason.split(" (")[0] for reason in board.fit.reasons.values())
+    reasons = Counter(reason.split(" (")[0] for reason in board.reasons.values())
     reason = reasons.most_common(1)[0][0] if reasons else "too little data"
     if reason.startswith("it"):
         reason = reason.replace("its", "each one's", 1) if reason.startswith("its") else f"each{reason[2:]}"
@@ -45,8 +44,9 @@ def _answer(board: Board) -> str:
     if not beats.any():
         if board.ranks.rank[second] == 1:
             return f"These data do not separate the {_plural(board)}: {arms[first]} and {arms[second]} are level."
-        return f"These data do not separate the {_plural(board)}: {arms[first]} is {lead}, and any could be the best."
-    if board.fit.disputed:
+        doubt = f"{'any' if len(arms) > 2 else 'either'} could be the best"
+        return f"These data do not separate the {_plural(board)}: {arms[first]} is {lead}, and {doubt}."
+    if any(arms[first] in board.fit.disputed.get(signal, ()) for signal in board.effects.weights):
         return f"No {board.design.component} can be called the best, though {arms[first]} is {lead}."
     if not rivals:
         verdict = "does best in these logs" if board.design.kind == "observational" else "is the best"
@@ -60,20 +60,22 @@ def _answer(board: Board) -> str:
 
 def _lead(board: Board, first: int, second: int) -> str:
     found = board.effects
-    covariance = found.net_covariance
-    se = np.sqrt(max(covariance[first, first] + covariance[second, second] - 2 * covariance[first, second], 0))
-    gap, reach = 100 * (found.net[first] - found.net[second]), 100 * se * t_quantile(found.pair_df[first, second])
+    gap, reach = 100 * board.ranks.gap[first, second], 100 * board.ranks.reach[first, second]
     unit = "%" if board.study.settings.scale == "relative" else " points"
     digits = 1 if gap >= 0.1 else 2
     interval = f"{gap - reach:.{digits}f} to {gap + reach:.{digits}f}"
-    return f"{gap:.{digits}f}{unit} ahead of {found.arms[second]} (95% interval {interval})"
+    allowing = ", allowing for all pairs" if len(found.arms) > 2 else ""
+    return f"{gap:.{digits}f}{unit} ahead of {found.arms[second]} (95% interval {interval}{allowing})"
 
 
 def _qualifications(board: Board) -> Iterator[str]:
-    for caveat in caveats(board):
+    for caveat in caveats(board, board.order[0][1]):
         if caveat.startswith("an association"):
             yield f"The logs are observational: this is {caveat}."
         else:
             yield f"Note that {caveat}."
+    leader = board.order[0][1]
+    if others := sorted({arm for arms in board.fit.disputed.values() if leader not in arms for arm in arms}):
+        yield f"For {listed(others)}, an effect changes sign when counted per assigned session."
     if unranked := len(board.reasons):
         yield f"{counted(unranked, 'more arm')} could not be ranked."

@@ -20,7 +20,7 @@ def same_conditions(board: Board) -> Iterator[Finding]:
     arm, paired = f"arm:{component}", board.design.kind == "paired"
     case = pl.col("case_id") if paired else pl.lit("", pl.String)
     for key, name in CONDITIONS.items():
-        if key not in study.context_keys or len(board.design.arms.names) < 2:
+        if key not in study.context_keys or not board.effects.arms:
             continue
         runs = study.sessions.filter(board.design.counted).select(case=case, arm=arm, value=f"context:{key}")
         runs = runs.drop_nulls().unique()
@@ -30,10 +30,8 @@ def same_conditions(board: Board) -> Iterator[Finding]:
             yield Finding(key, "ok", component, f"The {name} is the same for every arm.")
             continue
         first = differing.filter(pl.col("case") == pl.col("case").first())
-        example = listed(
-            f"{arm} had {value[:40]}"
-            for _, arm, value in first.unique("value", keep="first", maintain_order=True).rows()
-        )
+        two = first.unique("value", keep="first", maintain_order=True).head(2).rows()
+        example = listed(f"{arm} had {value if len(value) <= 32 else value[:31] + '…'}" for _, arm, value in two)
         where = f" in {counted(differing['case'].n_unique(), 'case')}" if paired else ""
         message = (
             f"The {name} differs between arms{where} (for example, {example}), so its effect is mixed into theirs. "
@@ -45,7 +43,7 @@ def same_conditions(board: Board) -> Iterator[Finding]:
 def reruns(board: Board) -> Iterator[Finding]:
     """Whether a case's first result predicts that it was attempted again."""
     study, design = board.study, board.design
-    if design.kind != "paired" or VERDICTS not in study.signals:
+    if design.kind != "paired" or VERDICTS not in study.signals or (board.fit.tangled and not board.effects.arms):
         return
     order = [pl.col("ts")] * study.has("ts")
     order += [pl.col("trial").cast(pl.Float64, strict=False), pl.col("trial")] * study.has("trial")

@@ -7,19 +7,26 @@ import numpy as np
 from ..arrays import ratio
 from ..attrition import coverage_gap
 from ..boards.board import Board
-from ..boards.leaderboard import rates, seen
+from ..boards.leaderboard import rates
+from ..causal.overlap import overlap_rows
+from ..standing import NO_SIGNAL, NO_WEIGHT
 from ..study import COST
 from ..words import counted, listed, percent
 from .finding import Finding
 
 SWITCH_SHARE = 0.05
 FEW_CLUSTERS = 10
+_SIDE_BY_SIDE = "Run the arms side by side, on the same days or cases."
+_REMEDIES = {
+    NO_SIGNAL: "Log feedback, verdicts or tool calls.",
+    NO_WEIGHT: "Give one a weight under [analysis.weights].",
+}
 
 
 def design(board: Board) -> Iterator[Finding]:
     kind, component, left_out = board.design.kind, board.design.component, board.design.left_out
     used = counted(int(board.design.rows.sum()), "session")
-    if len(board.design.arms.names) < 2:
+    if len(board.design.arms.names) < 2 or (board.fit.tangled and not board.effects.arms):
         return
     if kind == "observational":
         message = (
@@ -49,41 +56,38 @@ def separable(board: Board) -> Iterator[Finding]:
     component, fit = board.design.component, board.fit
     if len(board.design.arms.names) < 2:
         return
-    problems = []
-    if fit.tangled:
+    tangled = [arm for arm, reason in board.reasons.items() if "told apart" in reason]
+    small = [arm for arm, reason in board.reasons.items() if reason.startswith(("too little", "no other arm"))]
+    apart = {arm: reason for arm, reason in board.reasons.items() if arm not in {*tangled, *small}}
+    if fit.tangled and board.effects.arms:
         others = listed(fit.tangled)
         outcome = (
-            f"The {others} is part of each {component}" if board.effects.arms else f"The {component} is not ranked"
+            f"{listed(tangled)} cannot be ranked" if tangled else f"the {others} counts as part of each {component}"
         )
-        problems.append(
-            f"The {component} and the {others} move together, so their effects cannot be told apart. {outcome}. "
-            f"To separate them, run one {component} with more than one {others}."
+        message = (
+            f"The {component} and the {others} move together, so their effects cannot be told apart, and {outcome}. "
+            f"To separate them, run each {component} with more than one {others}."
         )
-    reasons = {arm: reason for arm, reason in board.reasons.items() if "told apart" not in reason}
-    if reasons:
-        named = "; ".join(f"{arm}: {reasons[arm]}" for arm in list(reasons)[:3])
-        more = f"; and {len(reasons) - 3} more" if len(reasons) > 3 else ""
-        problems.append(f"Not ranked: {named}{more}. Run the arms side by side, on the same days or cases, for longer.")
-    if apart := _never_concurrent(board):
-        problems.append(
-            f"No other arm ran on the same days as {listed(apart)}, so a change in the traffic would look like an "
-            "effect. Run the arms side by side."
-        )
-    yield from (Finding("separable", "warn", component, problem) for problem in problems)
-    if not problems:
-        yield Finding("separable", "ok", component, "Every arm can be compared with the others.")
+        yield Finding("separable", "warn", component, message)
+    for reason in list(dict.fromkeys(apart.values()))[:3]:
+        arms = listed(arm for arm in apart if apart[arm] == reason)
+        message = f"Not ranked: {arms}, as {reason}. {_REMEDIES.get(reason, _SIDE_BY_SIDE)}"
+        yield Finding("separable", "warn", component, message)
+    if not (fit.tangled or apart):
+        message = f"{listed(small)} will be ranked with more data." if small else "Every arm can be compared."
+        yield Finding("separable", "ok", component, message)
 
 
-def _never_concurrent(board: Board) -> list[str]:
-    """Merged periods can put arms in one block that never ran at the same time."""
-    if board.design.kind == "paired":
-        return []
-    dates = {arm: span for arm, span in seen(board).items() if arm in board.effects.arms}
-    overlaps = {
-        arm: sum(start <= last and first <= end for start, end in dates.values())
-        for arm, (first, last) in dates.items()
-    }
-    return [arm for arm, count in overlaps.items() if count == 1 and len(dates) > 1]
+def overlap(board: Board) -> Iterator[Finding]:
+    if not board.fit.adjusted:
+        return
+    rows = list(overlap_rows(board.study, board.design))
+    if poor := [row for row in rows if row["note"]]:
+        message = f"Poor overlap for {listed(row['arm'] for row in poor)}. {poor[0]['arm']}: {poor[0]['note']}"
+        yield Finding("overlap", "warn", board.design.component, message)
+    else:
+        message = f"Every arm was used on every kind of session, by {rows[0]['adjusted_for']}."
+        yield Finding("overlap", "ok", board.design.component, message)
 
 
 def few_clusters(board: Board) -> Iterator[Finding]:
@@ -139,7 +143,7 @@ def switches(board: Board) -> Iterator[Finding]:
 def unpriced(board: Board) -> Iterator[Finding]:
     """Given once, for the first component: prices belong to models."""
     study, design = board.study, board.design
-    if design.component != study.components[0]:
+    if design.component != study.shown[0]:
         return
     missing = design.sessions - rates(board, COST).scored
     if not missing.any():

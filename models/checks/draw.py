@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..arrays import Floats, Ints, Mask, dense, examples, grid, ratio, squares, sums, through
+from ..arrays import Floats, Ints, Mask, crossed, dense, examples, grid, ratio, squares, sums, through
 from ..boards.board import Board
 from ..core.covariates import features
 from ..core.sample import blocking, eligible_sets, live_arms
@@ -13,6 +13,8 @@ from ..fit import t_quantile
 from ..study import BLOCK, SEPARATOR
 from ..words import counted, listed, percent
 from .finding import ALPHA, Finding
+
+THIN_BLOCK = 20
 
 
 def sample_ratio(board: Board) -> Iterator[Finding]:
@@ -103,6 +105,14 @@ def _weights(board: Board, p: Floats) -> Finding:
         f"The largest weight is {weight.max():,.{0 if weight.max() >= 100 else 1}f}, and the effective sample size is "
         f"{weight.sum() ** 2 / (weight @ weight):,.1f} of {len(weight):,}."
     )
+    block = blocking(study, design).block[design.rows]
+    thin = np.mean(np.bincount(block)[block] < THIN_BLOCK)
+    if thin > 0.25 and effective.sum() < 0.7 * len(weight) and _varies_within(block, arm, weight):
+        message = (
+            f"{percent(float(thin))} of the sessions are in blocks of under {THIN_BLOCK}, too few for weights to undo "
+            f"uneven odds, so the effects may be biased. {sizes} Use fewer, larger blocks: raise `period_sessions`."
+        )
+        return Finding("propensities", "warn", design.component, message)
     if kept[worst] >= 0.1 and weight.max() <= max(0.05 * weight.sum(), 20):
         return Finding("propensities", "ok", design.component, sizes)
     worst = int(arm[weight.argmax()]) if weight.max() > 0.05 * weight.sum() else worst
@@ -112,6 +122,12 @@ def _weights(board: Board, p: Floats) -> Finding:
         "Give every arm a chance of 1% or more."
     )
     return Finding("propensities", "warn", design.component, message)
+
+
+def _varies_within(block: Ints, arm: Ints, weight: Floats) -> bool:
+    """Odds that are even within each block need no undoing."""
+    cell = crossed(block, arm)
+    return not np.allclose(weight, weight[examples(cell)][cell], rtol=0.1)
 
 
 def balance(board: Board) -> Iterator[Finding]:

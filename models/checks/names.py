@@ -6,6 +6,7 @@ CHECKS = {
     "propensities": "Are the propensities possible, and are the weights spread over enough sessions?",
     "covariate_balance": "After weighting, are the arms alike in what was known before the draw?",
     "separable": "Can every arm and component be told apart from the others?",
+    "overlap": "In observational logs, was every arm used on every kind of session?",
     "few_clusters": "Does each ranking rest on enough independent users or cases?",
     "coverage": "Is each signal scored about as often for every arm?",
     "switches": "Do sessions keep the model that they were assigned?",

@@ -15,6 +15,7 @@ _BOARD_CHECKS = (
     draw.propensities,
     draw.balance,
     comparison.separable,
+    comparison.overlap,
     comparison.few_clusters,
     comparison.coverage,
     comparison.switches,
@@ -58,5 +59,7 @@ def _unused_settings(study: Study, boards: list[Board]) -> Iterator[str]:
                 f"The baseline {baseline} is not a ranked {board.design.component}, so effects are measured "
                 f"from the mean of the arms. Choose from: {listed(board.effects.arms, 12)}."
             )
-    if isinstance(settings.baseline, str) and not any(settings.baseline in each.design.arms.names for each in boards):
+    if isinstance(settings.baseline, str) and not any(
+        settings.baseline in study.arms(name).names for name in study.components
+    ):
         yield f"No arm is named {settings.baseline}, so effects are from the mean of the arms. Correct `baseline`."

@@ -8,6 +8,7 @@ from ..arrays import Floats, Ints, Mask, ratio, squares, sums
 from ..settings import Settings
 from .regression import Regression
 
+_FEWEST_SESSIONS = 5
 _MILD_LOSS = 0.25  # an arm that keeps more of its information than this is treated as whole
 
 
@@ -45,7 +46,7 @@ def support(fit: Regression, place: int, by_cluster: Floats, scored_cells: Float
     shares = fit.shares[:, span]
     information = ratio(fit.block_weight @ (shares * (1 - shares)), 1 - weight / weight.sum())
     kept = ratio(information, shared)
-    least_sessions = min(settings.min_sessions, scored[:-1].max(initial=0) / 10)
+    least_sessions = min(settings.min_sessions, max(scored[:-1].max(initial=0) / 10, _FEWEST_SESSIONS))
     enough = (clusters * _unless_mild(kept) >= settings.min_clusters) & (scored >= least_sessions)
     enough[-1] = False  # the sessions with no arm
 

@@ -90,7 +90,15 @@ def test_rerunning_only_failures():
 
 def test_arms_that_never_ran_together():
     frame = sessions(np.repeat(["old", "new"], 40), np.resize([0, 1], 80), day=np.arange(80))
-    assert "same days" in check(frame, "separable")["message"]
+    assert "shares no day" in check(frame, "separable")["message"]
+    assert result(frame, "leaderboard").select("rank", "rate").rows() == [(None, None)] * 2
+    assert result(frame, "effects")["rate"].to_list() == [0.5, 0.5]
+
+
+def test_blocks_too_small_for_a_router():
+    frame = simulated(traffic.thin_router)
+    assert check(frame, "propensities")["status"] == "ok"
+    assert "blocks of under 20" in check(frame.gather_every(3), "propensities", period_sessions=1)["message"]
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,7 @@ def odd_table(seed):
         model,
         units * (rng.random(size) < rng.choice([0, 0.5, 1])),
         units=units,
-        day=codes(1, 3, 40),
+        day=model // 2 if rng.random() < 0.2 else codes(1, 3, 40),
         p=holed(rng.choice([0.5, 0.5, 0.01, 1, 0], size) if rng.random() < 0.3 else 0.5),
         arm_prompt=holed(model // 2 if rng.random() < 0.3 else codes(1, 2, 4)),
         user_id=holed(codes(1, 4, 100)),

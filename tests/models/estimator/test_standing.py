@@ -130,7 +130,7 @@ def test_a_signal_that_a_large_arm_lacks_leaves_the_net():
 def test_an_arm_that_shares_no_period_is_descriptive():
     frame = stacked(trial(RATES, 900, day=np.ones(900)), trial({"old": 0.9}, 400, day=np.zeros(400)))
     found = by_arm(frame.drop("p:model", "eligible:model"))
-    assert found["old"]["rank"] is None and "shares no period" in found["old"]["note"]
+    assert found["old"]["rank"] is None and "shares no day" in found["old"]["note"]
     assert sum(found[arm]["net_improvement"] for arm in RATES) == approx(0)
 
 
