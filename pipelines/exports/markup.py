@@ -6,9 +6,9 @@ from importlib.resources import files
 
 import polars as pl
 
+from .figures import UNKNOWN
 from .text import html_text, markdown_text
 
-UNKNOWN = "–"
 _FIGURE = r"^[<>+−-]?\$?[\d,.]+( ?(%|pts))?$"
 # Nothing but the page's own style may load, whatever a cell holds.
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"

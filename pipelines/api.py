@@ -1,0 +1,168 @@
+"""tautrace from a notebook or a script: run the pipeline, then read, re-estimate, compare and query its results.
+
+>>> results = run("logs/")  # doctest: +SKIP
+>>> results.table("leaderboard")  # doctest: +SKIP
+
+Tables are polars frames. A call that cannot be done raises `TautraceError`, with the cause and what to do.
+"""
+
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from pydantic import ValidationError
+
+from ..models.analyse import analyse
+from ..models.decide.compare import compare
+from ..models.decide.results import Comparison
+from ..models.results import AnalysisError
+from ..models.settings import Settings
+from . import views as views  # the app's door, and not part of the public interface
+from .config import Config, load_config
+from .errors import TautraceError, UsageError
+from .exports import tables
+from .exports.output import chosen_format, deliver
+from .store.snapshot import Snapshot, list_runs, open_snapshot
+
+__all__ = ["Comparison", "Config", "Results", "TautraceError", "UsageError", "list_runs", "open_results", "run"]
+
+_DEFAULT_STORE = ".tautrace"
+
+
+class Results:
+    """One published snapshot. It never changes, whatever later runs add to the store."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+
+    def __repr__(self) -> str:
+        headlines = self.table("summary").select("component", "headline").rows()
+        lines = [f"Results of run {self.run_id}", *(f"{component}: {text}" for component, text in headlines)]
+        return views.visible("\n".join(lines))
+
+    @property
+    def run_id(self) -> str:
+        return self._snapshot.run_id
+
+    @property
+    def table_names(self) -> list[str]:
+        return tables.table_names(self._snapshot)
+
+    @property
+    def notes(self) -> dict[str, str]:
+        """By table: why it is empty, or what some of its columns need."""
+        return dict(self._snapshot.manifest.notes)
+
+    def table(self, name: str, *, by: str | None = None) -> pl.DataFrame:
+        """A table as `tautrace export` gives it. `by` repeats the estimate for each value of a context key."""
+        return tables.sheet(self._snapshot, name, by=by).table
+
+    def estimate(
+        self,
+        table: str = "leaderboard",
+        *,
+        where: Mapping[str, str | Iterable[str]] | None = None,
+        since: date | str | None = None,
+        until: date | str | None = None,
+        weights: Mapping[str, float] | None = None,
+        **settings: Any,
+    ) -> pl.DataFrame:
+        """A result table, estimated again. Nothing is stored.
+
+        `where` keeps the sessions with these values of `context` keys. Any other key of `[analysis]` may be given too,
+        such as `baseline="small"`. What is not given stays as it was in the run.
+        """
+        changed = self._settings({"since": since, "until": until, "weights": weights, **settings})
+        with _as_usage_errors():
+            found = analyse(self._sessions(where), changed, only={table, "leaderboard"}).tables
+        return tables.with_provenance(table, found[table], found["leaderboard"], self.run_id)
+
+    def compare(
+        self,
+        a: str | Mapping[str, str],
+        b: str | Mapping[str, str],
+        *,
+        signal: str | None = None,
+        margin: float | None = None,
+        where: Mapping[str, str | Iterable[str]] | None = None,
+    ) -> Comparison:
+        """Judge the candidate `a` against `b`. Each is an arm, or a combination such as `{"model": "small", …}`."""
+        with _as_usage_errors():
+            return compare(self._sessions(where), self._snapshot.settings, a, b, signal=signal, margin=margin)
+
+    def sql(self, query: str) -> pl.DataFrame:
+        """One SELECT over the tables and `events`, in DuckDB's SQL."""
+        from .exports import sql
+
+        return sql.query(self._snapshot, query)
+
+    def transcript(self, session_id: str) -> pl.DataFrame:
+        """A session's events in order. Their `index` is what the `events` of the table `evidence` refer to."""
+        events = self._snapshot.transcript(session_id)
+        if events.is_empty():
+            raise UsageError(f"There is no session {session_id!r}. The table `sessions` lists them.")
+        return events
+
+    def export(self, table: str, path: str | Path, *, format: str | None = None, by: str | None = None) -> None:
+        """Write a table with its stamp, in the format that the file's ending names. `report` is the HTML report."""
+        chosen = chosen_format(format, Path(path), "csv")
+        deliver(tables.export_table(self._snapshot, table, format=chosen.name, by=by), Path(path))
+
+    def _sessions(self, where: Mapping[str, str | Iterable[str]] | None) -> pl.DataFrame:
+        segments = tuple((key, (v,) if isinstance(v, str) else tuple(v)) for key, v in (where or {}).items())
+        sessions = views.Scope(segments=segments).select(self._snapshot.session_table())
+        if where and sessions.is_empty():
+            raise UsageError(f"No session has {dict(where)}. The `context:` columns of `sessions` hold the values.")
+        return sessions
+
+    def _settings(self, changes: Mapping[str, Any]) -> Settings:
+        stored = self._snapshot.settings.model_dump()
+        signals = [signal.name for signal in self._snapshot.manifest.signals]
+        if unknown := sorted(set(changes["weights"] or ()) - set(signals)):
+            raise UsageError(f"There is no signal {unknown[0]!r}. They are: {', '.join(signals)}.")
+        for key, value in changes.items():
+            if value is not None:
+                merges = key in ("weights", "causal", "compare") and isinstance(value, Mapping)
+                stored[key] = {**stored[key], **value} if merges else value
+        try:
+            return Settings.model_validate(stored)
+        except ValidationError as error:
+            problems = (f"{'.'.join(map(str, found['loc']))}: {found['msg']}".lstrip(": ") for found in error.errors())
+            raise UsageError("; ".join(problems)) from None
+
+
+def run(
+    *inputs: str | Path,
+    store: str | Path = _DEFAULT_STORE,
+    config: Config | str | Path | None = None,
+    set_arms: Mapping[str, str] | None = None,
+    strict: bool = False,
+) -> Results:
+    """Do what `tautrace run` does: add what is new in these files, folders or globs, estimate and publish.
+
+    `config` is a `Config` or the path of one; by default ./tautrace.toml, if it exists.
+    """
+    from . import runner
+
+    config = config if isinstance(config, Config) else load_config(config)
+    report = runner.run(inputs, store=store, config=config, set_arms=set_arms, strict=strict)
+    for warning in report.warnings:
+        warnings.warn(warning, stacklevel=2)
+    return Results(report.snapshot)
+
+
+def open_results(store: str | Path = _DEFAULT_STORE, *, run_id: str | None = None) -> Results:
+    """The store's newest snapshot, or one that `list_runs` names."""
+    return Results(open_snapshot(store, run_id))
+
+
+@contextmanager
+def _as_usage_errors() -> Iterator[None]:
+    try:
+        yield
+    except AnalysisError as error:
+        raise UsageError(str(error)) from None

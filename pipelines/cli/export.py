@@ -1,0 +1,64 @@
+"""`tautrace export`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..errors import UsageError
+from .options import DEFAULT_STORE, StoreOption
+from .terminal import err, plain, warn
+
+FormatOption = Annotated[
+    str | None,
+    typer.Option(
+        "--format", metavar="F", help="csv, json, parquet, markdown, html or xlsx; else by the file's ending."
+    ),
+]
+OutputOption = Annotated[
+    Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write here, not to standard output.")
+]
+RunOption = Annotated[str | None, typer.Option("--run", metavar="ID", help="An earlier snapshot, not the newest.")]
+
+
+def command(
+    table: Annotated[
+        str,
+        typer.Argument(
+            metavar="TABLE", help="leaderboard, effects, costs, reliability, sessions, checks, arena and more."
+        ),
+    ],
+    store: StoreOption = DEFAULT_STORE,
+    format: FormatOption = None,
+    output: OutputOption = None,
+    by: Annotated[
+        str | None, typer.Option("--by", metavar="KEY", help="Repeat the estimate for each value of this context key.")
+    ] = None,
+    run: RunOption = None,
+    with_text: Annotated[bool, typer.Option("--with-text", help="For `rejects`: quote each rejected line.")] = False,
+    models: Annotated[
+        Path | None,
+        typer.Option("--models", metavar="FILE", help="For `arena`: a table of model_name, organization and license."),
+    ] = None,
+) -> None:
+    """Write a table of the newest snapshot, as CSV unless told otherwise."""
+    from ..exports.arena import with_makers
+    from ..exports.output import chosen_format, deliver
+    from ..exports.stamp import observational_caution
+    from ..exports.tables import sheet
+    from ..store.snapshot import open_snapshot
+
+    chosen = chosen_format(format, output, "csv")
+    if models and table != "arena":
+        raise UsageError("--models goes with the table `arena`.")
+    found = sheet(open_snapshot(store, run), table, by=by, with_text=with_text)
+    if models:
+        from ..tabular import read_table
+
+        found = replace(found, table=with_makers(found.table, read_table(models)))
+    deliver(found.render(chosen.name), output)
+    if found.note:
+        err.print(plain(f"{f'`{table}` has no rows. ' * found.table.is_empty()}{found.note}"), soft_wrap=True)
+    if caution := observational_caution(found.table):
+        warn(caution)

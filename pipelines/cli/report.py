@@ -1,0 +1,31 @@
+"""`tautrace report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from .export import RunOption
+from .options import DEFAULT_STORE, StoreOption
+from .terminal import err, plain
+
+
+def command(
+    store: StoreOption = DEFAULT_STORE,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="The file to write, or - for standard output.")
+    ] = Path("tautrace-report.html"),
+    run: RunOption = None,
+    title: Annotated[str, typer.Option("--title", help="The report's heading.")] = "Agent leaderboard",
+    with_text: Annotated[
+        bool, typer.Option("--with-text", help="Add state differences and rejected lines: log text, ids and paths.")
+    ] = False,
+) -> None:
+    """Write one self-contained HTML file with the results and their charts, to mail."""
+    from ..exports.output import deliver
+    from ..store.snapshot import open_snapshot
+    from ..views.report import report
+
+    deliver(report(open_snapshot(store, run), title=title, with_text=with_text).encode(), output)
+    if str(output) != "-":
+        err.print(plain(f"Wrote {output}."), soft_wrap=True)

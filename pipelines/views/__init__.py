@@ -1,0 +1,31 @@
+"""What the app and the report show, without Streamlit: queries, sentences and charts. Not a public interface."""
+
+from ...models.results import Analysis, AnalysisError
+from ...models.words import counted, listed
+from ..errors import TautraceError
+from ..exports import figures
+from ..exports.formats import FORMATS
+from ..exports.stamp import SIMULATED, stamp
+from ..exports.tables import Sheet, sheet, table_names
+from ..exports.text import html_text, markdown_text, visible
+from ..store.snapshot import current_run_id, open_snapshot
+from . import answers, charts
+from .changes import changes_since_last_run
+from .drill import MEASURES, Behind, Drill, behind, failure_base
+from .explorer import Explorer
+from .marks import Mark
+from .pictures import MOST_LINES, Pictures, fullest_signal
+from .report import report
+from .scope import Scope
+from .standing import Row, Standing, cost_against, cost_answer, difference_from_reference, split_lead
+from .terms import DESIGNS, FAILURE_KINDS, TERMS, VERDICTS
+from .transcript import Transcript, Unit, example_differences, read_transcript
+
+__all__ = [
+    "DESIGNS", "FAILURE_KINDS", "FORMATS", "MEASURES", "MOST_LINES", "SIMULATED", "TERMS", "VERDICTS", "Analysis",
+    "AnalysisError", "Behind", "Drill", "Explorer", "Mark", "Pictures", "Row", "Scope", "Sheet", "Standing",
+    "TautraceError", "Transcript", "Unit", "answers", "behind", "changes_since_last_run", "charts", "cost_against",
+    "cost_answer", "counted", "current_run_id", "difference_from_reference", "example_differences", "failure_base",
+    "figures", "fullest_signal", "html_text", "listed", "markdown_text", "open_snapshot", "read_transcript", "report",
+    "sheet", "split_lead", "stamp", "table_names", "visible",
+]  # fmt: skip

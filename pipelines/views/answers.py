@@ -1,0 +1,71 @@
+"""The sentences that open the pages on reliability, trends and data health."""
+
+import polars as pl
+
+from ...models.words import counted, listed
+from ..exports.figures import day, percent
+
+
+def reliability_answer(reliability: pl.DataFrame, pass_k: pl.DataFrame, completion: pl.DataFrame) -> str | None:
+    sentences = [text for text in (_repeats(reliability, pass_k), _claims(completion)) if text]
+    return " ".join(sentences) or None
+
+
+def _repeats(reliability: pl.DataFrame, pass_k: pl.DataFrame) -> str | None:
+    k = reliability["common_k"].drop_nulls().min()
+    at_k = pass_k.filter(pl.col("k") == k).drop_nulls("pass_hat_k") if k else pass_k.clear()
+    if at_k.is_empty():
+        return None
+    best, *others = at_k.sort("pass_hat_k", "arm", descending=[True, False]).to_dicts()
+    if k == 1:
+        lead = f"{best['arm']} passes {percent(best['pass_hat_k'])} of its cases{', the most' * bool(others)}."
+        return f"{lead} Too few cases were repeated to say how dependably."
+    once = reliability.filter(pl.col("arm") == best["arm"])["pass_at_1"][0]
+    lead = (
+        f"{best['arm']} passes {percent(once)} of attempts, and {percent(best['pass_hat_k'])} of cases "
+        f"{k} times running{': the most of any arm' * bool(others)}."
+    )
+    close = [row["arm"] for row in others if (row["pass_hat_k_high"] or 1) >= (best["pass_hat_k_low"] or 0)]
+    return f"{lead} Its interval overlaps with {listed(close)}, so that order is not certain." if close else lead
+
+
+def _claims(completion: pl.DataFrame) -> str | None:
+    known = (
+        completion.drop_nulls("false_claim_share").sort("false_claim_share", "arm").select("arm", "false_claim_share")
+    )
+    if known.is_empty():
+        return None
+    (least, low), (most, high) = known.row(0), known.row(-1)
+    if low == high:
+        return f"In {percent(low)} of failed attempts, the agent said that the work was done."
+    return (
+        f"When an attempt fails, the agent still says that it is done between {percent(low)} ({least}) "
+        f"and {percent(high)} ({most}) of the time."
+    )
+
+
+def trends_answer(trends: pl.DataFrame) -> str | None:
+    if trends.is_empty():
+        return None
+    periods = trends["period"].unique().sort()
+    latest = trends.filter(pl.col("period") == periods[-1])
+    first, last = latest["period"][0], latest["period_end"][0]
+    when = f"On {day(first)}" if first == last else f"From {day(first)} to {day(last)}"
+    busiest = latest.sort("share", "arm").row(-1, named=True)
+    traffic = f"{busiest['arm']} took the most traffic ({percent(busiest['share'])})"
+    leaders = trends.drop_nulls("net_improvement").sort("net_improvement").group_by("period").last().sort("period")
+    if leaders.is_empty() or leaders["period"][-1] != periods[-1]:
+        return f"{when}, {traffic}."
+    leader = leaders["arm"][-1]
+    led = f"{leader} had the highest estimate in {leaders['arm'].eq(leader).sum()} of {counted(leaders.height, 'period')}."
+    return f"{when}, {leader} had the highest Net Improvement and {traffic}. {led}"
+
+
+def health_answer(checks: pl.DataFrame) -> str:
+    failed, warned = (checks["status"].eq(status).sum() for status in ("fail", "warn"))
+    if failed:
+        names = listed(checks.filter(pl.col("status") == "fail")["check"].unique(maintain_order=True))
+        return f"{counted(failed, 'check')} failed ({names}). Do not act on the results until that is understood."
+    if warned:
+        return f"No check failed, but {counted(warned, 'warning')} {'is' if warned == 1 else 'are'} worth reading."
+    return f"Every check passed ({checks.height:,} in all)."

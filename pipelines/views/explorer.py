@@ -1,0 +1,174 @@
+"""A snapshot under changing filters. Every estimate comes from the code that the CLI calls, and is kept for reuse."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
+from datetime import date
+from functools import cached_property, partial
+from typing import Any, TypeVar
+
+import polars as pl
+import polars.selectors as cs
+
+from ...models.analyse import analyse
+from ...models.causal.needs import needs_econml
+from ...models.decide.compare import compare
+from ...models.decide.results import Comparison
+from ...models.results import Analysis
+from ...models.settings import Settings
+from ..exports.figures import effect_unit
+from ..exports.stamp import stamp
+from ..exports.tables import Sheet, with_provenance
+from ..store.manifest import SignalStamp
+from ..store.snapshot import Snapshot
+from .marks import Mark, assign_marks
+from .scope import Scope, segment_of
+from .worker import in_worker
+
+T = TypeVar("T")
+
+BOARD_TABLES = ("leaderboard", "effects", "costs", "summary")
+_RESULTS_KEPT = 64
+_MOST_SEGMENT_VALUES = 500
+_ESTIMATOR_COLUMNS = cs.contains(":") | cs.by_name(
+    "session_id", "ts", "user_id", "case_id", "cost_usd", "task_costs", "switched", require_all=False
+)
+
+
+class Explorer:
+    """Shared by all of the app's visitors."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self.board = snapshot.table("leaderboard")
+        self.components: list[str] = self.board["component"].unique(maintain_order=True).to_list()
+        self.unit = effect_unit(snapshot.settings.scale)
+        self._marks = assign_marks(self.board)
+        self._kept: OrderedDict[Hashable, Any] = OrderedDict()
+        self._keeping, self._loading = threading.Lock(), threading.Lock()
+
+    @property
+    def sessions(self) -> pl.DataFrame:
+        with self._loading:
+            return self._sessions
+
+    @cached_property
+    def _sessions(self) -> pl.DataFrame:
+        return self.snapshot.session_table().rechunk()
+
+    @cached_property
+    def _columns(self) -> list[str]:
+        return self.snapshot.scan_sessions().collect_schema().names()
+
+    @cached_property
+    def signals(self) -> dict[str, SignalStamp]:
+        """The signals that these logs have."""
+        return {spec.name: spec for spec in self.snapshot.manifest.signals if f"units:{spec.name}" in self._columns}
+
+    @cached_property
+    def context_keys(self) -> list[str]:
+        return sorted(name.removeprefix("context:") for name in self._columns if name.startswith("context:"))
+
+    @cached_property
+    def days(self) -> tuple[date, date] | None:
+        """The first and the last day with a session."""
+        day = pl.col("ts").dt.date()
+        first, last = self.snapshot.scan_sessions().select(first=day.min(), last=day.max()).collect().row(0)
+        return (first, last) if first else None
+
+    def segment_values(self, key: str) -> list[str]:
+        """The commonest values of a context key."""
+
+        def find() -> list[str]:
+            counts = self.sessions.group_by(value=segment_of(key)).len()
+            return counts.top_k(_MOST_SEGMENT_VALUES, by="len")["value"].sort().to_list()
+
+        return self.kept(("values", key), find)
+
+    def arms(self, component: str) -> list[str]:
+        return self.board.filter(pl.col("component") == component)["arm"].to_list()
+
+    def mark(self, component: str, arm: str) -> Mark:
+        return self._marks.get((component, arm), Mark.NEUTRAL)
+
+    def title(self, signal: str) -> str:
+        if signal == "net_improvement":
+            return "Net Improvement"
+        return self.signals[signal].title if signal in self.signals else signal
+
+    def incumbent(self, component: str) -> str:
+        """The configured baseline, else the arm that has run longest, else the one with most sessions."""
+        arms = self.board.filter(pl.col("component") == component)
+        if (baseline := self.snapshot.settings.baseline_of(component)) in arms["arm"].to_list():
+            return str(baseline)
+        # An arm that was retired long ago is unranked, or was last seen before the others.
+        current = pl.col("last_seen") >= pl.col("last_seen").max() - pl.duration(days=7)
+        order = [pl.col("rank").is_null(), ~current, pl.col("first_seen"), -pl.col("sessions"), pl.col("arm")]
+        return arms.sort(order, nulls_last=True)["arm"][0]
+
+    def settings(self, scope: Scope) -> Settings:
+        return scope.settings(self.snapshot.settings, self.components)
+
+    def tables(self, scope: Scope, component: str, names: Sequence[str] = BOARD_TABLES) -> Analysis:
+        """One component's rows of these tables: as published, or estimated again if the scope changes anything."""
+        return self.kept(("tables", scope, component, *names), lambda: self._tables(scope, component, names))
+
+    def _tables(self, scope: Scope, component: str, names: Sequence[str]) -> Analysis:
+        if scope == Scope():
+            return _of(component, Analysis({n: self.snapshot.table(n) for n in names}, self.snapshot.manifest.notes))
+        sessions = self.sessions.select(_ESTIMATOR_COLUMNS) if set(names) <= set(BOARD_TABLES) else self.sessions
+        sessions, settings = scope.select(sessions), self.settings(scope)
+        work = partial(analyse, sessions, settings, only=names, components=[component])
+        return _of(component, in_worker(work) if needs_econml(sessions, settings) else work())
+
+    def compare(
+        self, scope: Scope, a: Mapping[str, str], b: Mapping[str, str], *, signal: str | None, margin: float | None
+    ) -> Comparison:
+        def make() -> Comparison:
+            sessions, settings = scope.select(self.sessions.select(_ESTIMATOR_COLUMNS)), self.settings(scope)
+            work = partial(compare, sessions, settings, dict(a), dict(b), signal=signal, margin=margin)
+            return in_worker(work) if needs_econml(sessions, settings) else work()
+
+        scope = replace(scope, baselines=())
+        return self.kept(("compare", scope, tuple(a.items()), tuple(b.items()), signal, margin), make)
+
+    def find_routing(self, scope: Scope, component: str) -> Analysis:
+        """Search for a routing rule, whether or not the config asks for one."""
+
+        def make() -> Analysis:
+            settings = self.settings(scope)
+            causal = settings.causal.model_copy(update={"routing": True, "heterogeneity": True})
+            sessions, settings = scope.select(self.sessions), settings.model_copy(update={"causal": causal})
+            only = ("routing", "heterogeneity")
+            return _of(component, in_worker(partial(analyse, sessions, settings, only=only, components=[component])))
+
+        return self.kept(("routing", scope, component), make)
+
+    def sheet(self, scope: Scope, component: str, name: str, table: pl.DataFrame) -> Sheet:
+        """A table as it is on screen, with a stamp that names the filters."""
+        board = self.tables(scope, component).tables["leaderboard"]
+        lines = stamp(self.snapshot, self.settings(scope), board)
+        if scope.segments:
+            lines["segment"] = "; ".join(f"{key}: {', '.join(values)}" for key, values in scope.segments)
+        table = with_provenance(name, table, board, self.snapshot.run_id)
+        return Sheet(name, table, lines, scale=self.snapshot.settings.scale)
+
+    def kept(self, key: Hashable, make: Callable[[], T]) -> T:
+        """The most recently used results are kept. Work happens outside the lock, so no visitor waits for another."""
+        with self._keeping:
+            if key in self._kept:
+                self._kept.move_to_end(key)
+                return self._kept[key]
+        result = make()
+        with self._keeping:
+            self._kept[key] = result
+            if len(self._kept) > _RESULTS_KEPT:
+                self._kept.popitem(last=False)
+        return result
+
+
+def _of(component: str, found: Analysis) -> Analysis:
+    # A check without a component concerns them all.
+    own = pl.col("component").is_null() | (pl.col("component") == component)
+    return Analysis({name: table.filter(own) for name, table in found.tables.items()}, found.notes)

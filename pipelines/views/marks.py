@@ -1,0 +1,37 @@
+"""Each arm's colour and shape, which stay the same on every page, under every filter and from night to night."""
+
+import zlib
+from dataclasses import dataclass
+from typing import ClassVar
+
+import polars as pl
+
+# Mid tones, which show on both a light and a dark page.
+COLOURS = ("#4c78e0", "#e39a1b", "#e8594a", "#1fae9c", "#9d6be8", "#e673ad", "#4aa84f", "#43a9dc", "#ad7a52", "#98a322")
+SHAPES = ("circle", "square", "triangle-up", "diamond", "triangle-down", "cross", "triangle-right")
+
+
+@dataclass(frozen=True)
+class Mark:
+    NEUTRAL: ClassVar["Mark"]
+
+    colour: str
+    shape: str
+
+
+Mark.NEUTRAL = Mark("#8a93a5", "circle")
+# The two lengths share no factor, so these are all the pairs, and any ten in a row differ in colour.
+_MARKS = [Mark(COLOURS[slot % len(COLOURS)], SHAPES[slot % len(SHAPES)]) for slot in range(len(COLOURS) * len(SHAPES))]
+
+
+def assign_marks(leaderboard: pl.DataFrame) -> dict[tuple[str, str], Mark]:
+    """An arm's name picks its mark. Where two pick the same, the older keeps it, so a newcomer moves no other arm."""
+    marks = {}
+    for (component,), arms in leaderboard.sort("first_seen", "arm", nulls_last=True).group_by("component"):
+        for place, arm in enumerate(arms["arm"]):
+            if place % len(COLOURS) == 0:
+                start = place % len(_MARKS)
+                free = dict(enumerate(_MARKS[start : start + len(COLOURS)]))
+            wanted = zlib.crc32(arm.encode()) % len(COLOURS)
+            marks[component, arm] = free.pop(min(free, key=lambda slot: (slot - wanted) % len(COLOURS)))
+    return marks

@@ -1,0 +1,85 @@
+"""The charts that both the app and the report draw from a component's tables."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from ..exports.figures import rank_span
+from .charts import Chart, Point, frontier_chart, interval_chart, line_chart, share_chart
+from .explorer import Explorer
+from .standing import Row, Standing
+
+MOST_LINES = 8
+
+
+@dataclass(frozen=True)
+class Pictures:
+    explorer: Explorer
+    component: str
+
+    @property
+    def net_title(self) -> str:
+        return f"Net Improvement, in {'per cent' if self.explorer.unit == '%' else 'points'}"
+
+    def point(
+        self, row: Row, value: str, low: str = "", high: str = "", *, label: str = "", hollow: bool = False
+    ) -> Point:
+        mark = self.explorer.mark(self.component, row["arm"])
+        return Point(label or row["arm"], mark, row[value], row.get(low), row.get(high), hollow)
+
+    def board(self, standing: Standing, most: int | None = None) -> Chart:
+        """Where the lead is open, the leader's interval is shaded, so that the arms that reach it look tied."""
+        points = [
+            self.point(
+                arm,
+                "net_improvement",
+                "ci_low",
+                "ci_high",
+                label=f"{arm['arm']}   #{rank_span(arm['rank_low'], arm['rank_high'])}",
+            )
+            for arm in standing.ranked[:most]
+        ]
+        band = points[0] if len(standing.contenders) > 1 and len(points) > 2 else None
+        return interval_chart(points, f"{self.net_title}, against {standing.reference[:60]}", "points", band=band)
+
+    def rates(self, standing: Standing, signal: str, most: int | None = None) -> Chart:
+        rows = [standing.effects[arm["arm"], signal] for arm in standing.arms[:most]]
+        points = [self.point(row, "rate", "rate_low", "rate_high") for row in rows]
+        return interval_chart(points, f"{self.explorer.title(signal)}: plain rate, not adjusted", "percent")
+
+    def costs(self, standing: Standing, margin: float | None = None) -> Chart | None:
+        """The frontier; or the costs alone, where fewer than two arms have both a rank and a price."""
+        arms = [arm for arm in standing.priced if arm["rank"] is not None]
+        if len(arms) < 2:
+            costs = [self._cost(arm) for arm in sorted(standing.priced, key=lambda arm: arm["cost_per_session"])]
+            return interval_chart(costs, "Cost a session", "money") if costs else None
+        nets = (self.point(a, "net_improvement", "ci_low", "ci_high", hollow=not a["on_frontier"]) for a in arms)
+        floor = None if margin is None else standing.ranked[0]["net_improvement"] - margin
+        return frontier_chart(list(zip(nets, map(self._cost, arms), strict=True)), self.net_title, floor=floor)
+
+    def _cost(self, arm: Row) -> Point:
+        return self.point(arm, "cost_per_session", "cost_low", "cost_high")
+
+    def effects_over_time(self, trends: pl.DataFrame) -> Chart | None:
+        rows = trends.drop_nulls("net_improvement").to_dicts()
+        series = [(row["period"], self.point(row, "net_improvement", "ci_low", "ci_high")) for row in rows]
+        return line_chart(series, self.net_title, "points") if series else None
+
+    def shares_over_time(self, trends: pl.DataFrame) -> Chart:
+        return share_chart([(row["period"], self.point(row, "share")) for row in trends.to_dicts()])
+
+    def repeats(self, pass_k: pl.DataFrame, column: str = "pass_hat_k") -> Chart:
+        points = [(row["k"], self.point(row, column, f"{column}_low", f"{column}_high")) for row in pass_k.to_dicts()]
+        if pass_k["k"].n_unique() == 1:
+            return interval_chart([point for _, point in points], "Cases passed", "percent")
+        title = "All k tries pass (pass^k)" if column == "pass_hat_k" else "Any of k tries passes (pass@k)"
+        return line_chart(points, title, "percent", along="Tries at a case (k)")
+
+
+def fullest_signal(standing: Standing, signals: list[str]) -> str | None:
+    """The signal that says most about unranked arms: the one that most of them have, then the first in order."""
+    arms = {
+        signal: sum(standing.effects[arm["arm"], signal]["units"] > 0 for arm in standing.arms) for signal in signals
+    }
+    preferred = sorted(signals, key=lambda signal: signal != "verified_success")
+    return max(preferred, key=arms.__getitem__, default=None)
