@@ -38,7 +38,8 @@ def attempts_by_arm(sessions: pl.DataFrame) -> pl.DataFrame:
         )
     )
     named = (f"{name.removeprefix('arm:')}=" + pl.col(name) for name in arms)
-    rows = rows.with_columns(setup=pl.concat_str(named, separator=",", ignore_nulls=True))
+    model = pl.col("arm:model") if "arm:model" in arms else pl.lit(None, pl.String)
+    rows = rows.with_columns(model=model, setup=pl.concat_str(named, separator=",", ignore_nulls=True))
     each = (rows.with_columns(component=pl.lit(name.removeprefix("arm:")), arm=pl.col(name)) for name in arms)
     return pl.concat(each).drop(arms).drop_nulls("arm")
 

@@ -89,11 +89,14 @@ def approval(attempts: pl.DataFrame) -> pl.DataFrame:
 
 def _caveats() -> pl.Expr:
     failures = pl.col("failures")
+    # The three kinds of difference are known together.
+    subjects = {flag: f"`{flag}_share` rests" for flag in NEEDS if not flag.endswith("_effect")}
+    subjects["wrong_value"] = "The shares by state rest"
     partly_known = (
         pl.when(pl.col(flag).is_between(1, failures - 1)).then(
-            pl.format(f"`{flag}_share` rests on {{}} of the {{}} failures.", flag, failures)
+            pl.format(subject + " on {} of the {} failures.", flag, failures)
         )
-        for flag in NEEDS
+        for flag, subject in subjects.items()
     )
     return sentences(
         *partly_known,

@@ -48,10 +48,14 @@ _PRICED_SHARE = 0.9
 _CASES_AT_K = 0.9
 _LARGEST_K = 100
 _N, _C = pl.col("attempts"), pl.col("passes")
+_FLAKY = (_C > 0) & (_C < _N)
 
 
-def count_cases(attempts: pl.DataFrame) -> pl.DataFrame:
-    """One row for each arm and case that has a verdict: its attempts, passes and cost."""
+def count_cases(attempts: pl.DataFrame, *, apart_by: str = "model") -> pl.DataFrame:
+    """One row for each arm and case: its attempts, passes and cost.
+
+    Two models' attempts are never repeats of each other, so under a harness or prompt a case counts once a model.
+    """
     judged, errored, cost = pl.col("passed").is_not_null(), pl.col("errored"), pl.col("cost_usd")
     priced = cost.is_not_null().filter(judged).mean().over(ARM) >= _PRICED_SHARE
     filled = cost.fill_null(pl.when(judged).then(cost.filter(judged).mean().over(ARM)))
@@ -59,7 +63,7 @@ def count_cases(attempts: pl.DataFrame) -> pl.DataFrame:
         attempts.filter(pl.col("case_id").is_not_null())
         .filter((judged | errored).any().over(ARM))
         .with_columns(priced=priced, spent=pl.when(judged | errored).then(filled))
-        .group_by(*ARM, "case_id")
+        .group_by(*ARM, "case_id", apart=apart_by)
         .agg(
             attempts=judged.sum().cast(pl.Int64),
             passes=pl.col("passed").sum().cast(pl.Int64),
@@ -94,8 +98,9 @@ def reliability(cases: pl.DataFrame) -> pl.DataFrame:
             pl.col("attempts", "errored", "unverified", "unpriced").sum(),
             pl.col("common_k", "all_cases", "setups").max(),
             cases=tried.sum(),
+            distinct_cases=pl.col("case_id").filter(tried).n_unique(),
             all_pass_cases=all_pass.sum(),
-            flaky_cases=((_C > 0) & (_C < _N)).sum(),
+            flaky_cases=_FLAKY.sum(),
             min_repeats=_N.filter(tried).min(),
             max_repeats=_N.filter(tried).max(),
         )
@@ -124,14 +129,17 @@ def _curves(cases: pl.DataFrame) -> pl.DataFrame:
 def case_outcomes(cases: pl.DataFrame) -> pl.DataFrame:
     """Each arm's record on each case. A case is contested when one arm always passed it and another never did."""
     kind, case = pl.col("kind"), ("component", "case_id")
-    return cases.with_columns(
+    totals = cases.group_by(*ARM, "case_id").agg(pl.col("attempts", "passes", "errored").sum(), flaky=_FLAKY.any())
+    return totals.with_columns(
         kind=pl.when(_N == 0)
         .then(pl.lit("no verdict"))
         .when(_C == _N)
         .then(pl.lit("always passed"))
         .when(_C == 0)
         .then(pl.lit("never passed"))
-        .otherwise(pl.lit("flaky"))
+        .when("flaky")
+        .then(pl.lit("flaky"))
+        .otherwise(pl.lit("decided by the model"))
     ).with_columns(
         never_solved=pl.when(_N.sum().over(case) > 0).then(_C.sum().over(case) == 0),
         contested=((kind == "always passed").any() & (kind == "never passed").any()).over(case),
@@ -164,8 +172,11 @@ def _caveats() -> pl.Expr:
         pl.when(((fewest < most) | unlike_others) & pl.col("common_k").is_not_null()).then(
             pl.format("Compare arms on the columns at k = {}.", "common_k")
         ),
-        pl.when(pl.col("cases") < pl.col("all_cases")).then(
-            pl.format("Has verdicts on {} of the {} cases.", "cases", "all_cases")
+        pl.when(pl.col("distinct_cases") < pl.col("all_cases")).then(
+            pl.format("Has verdicts on {} of the {} cases.", "distinct_cases", "all_cases")
+        ),
+        pl.when(pl.col("distinct_cases") < pl.col("cases")).then(
+            pl.format("Its {} cases count once for each model that ran them.", "distinct_cases")
         ),
         pl.when(pl.col("unverified") > 0).then(pl.format("Attempts with no verdict yet: {}.", "unverified")),
         pl.when(pl.col("unpriced") > 0).then(pl.format("Attempts with no price: {}.", "unpriced")),

@@ -51,7 +51,7 @@ def _repeats(attempts: pl.DataFrame) -> dict[str, pl.DataFrame]:
     tables = {"reliability": repeats.reliability(cases), "cases": repeats.case_outcomes(cases)}
     by_setup = cases
     if (cases["setups"] > 1).any():
-        by_setup = repeats.count_cases(attempts.with_columns(case_id=pl.col("case_id") + "\x1f" + pl.col("setup")))
+        by_setup = repeats.count_cases(attempts, apart_by="setup")
         setups = attempts.unique("session_id").with_columns(component=pl.lit("setup"), arm="setup")
         tables["setup_reliability"] = repeats.reliability(repeats.count_cases(setups))
     return tables | {"pass_k": repeats.pass_k(cases, by_setup)}

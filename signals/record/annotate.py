@@ -12,7 +12,7 @@ from .grading import GRADE_SCHEMA, grade_verdicts
 from .rationales import named_problems
 from .settings import RecordSettings
 
-VERSION = "1"
+VERSION = "2"
 RECORD_SCHEMA = pl.Schema(
     {
         "closing": CLOSING,  # assistant messages, and calls that speak to the user

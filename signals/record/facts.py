@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from ..rows import IS_PRESS
+from ..rows import IS_PRESS, starts
 from ..shell.blame import OUTCOMES
 from .settings import RecordSettings
 from .steps import STEP_FACTS, step_facts
@@ -95,10 +95,14 @@ def _ending(events: pl.LazyFrame) -> pl.LazyFrame:
     """The agent's last words. A farewell, or a bare `finish`, lets the message before it speak."""
     closing, reason = pl.col("closing"), pl.col("end_reason")
     spoke = closing.is_not_null()
-    telling = spoke & (closing != "courtesy") & ~((closing == "other") & (_TYPE == "tool_call"))
+    just_admitted = closing.shift().is_in(["unfinished", "handoff"]) & ~starts("session")
+    formality = (_TYPE == "tool_call") & (
+        (closing == "other") | ((_ROLE == "complete") & just_admitted).fill_null(False)
+    )
+    telling = spoke & (closing != "courtesy") & ~formality
     turns = (
         events.filter(_MAIN, closing.is_not_null() | _WORK | (_TYPE == "end"))
-        .select("session", "index", "type", "closing", "reason", calls=_WORK.fill_null(False).cum_sum())
+        .select("session", "index", "type", "closing", "call_role", "reason", calls=_WORK.fill_null(False).cum_sum())
         .with_columns(spoke=spoke, telling=telling.fill_null(False))
     )
     summary = turns.group_by("session").agg(

@@ -40,6 +40,8 @@ _IMPLIED = any_of(
     r"\b(?:tests?|checks?|suite|build|everything) (?:now |all |is |are )*"
     r"(?:pass|passes|passed|passing|succeeds|green)\b",
     r"\b(?:succeeded|set up and|now (?:handles|supports|returns|uses|runs|builds|compiles|passes))\b",
+    r"\bready to submit|\bconfident in (?:my|the) (?:solution|fix)",
+    r"\b(?:everything|fix|solution|changes?|implementation|patch) (?:looks?|is|are) (?:good|correct)\b",
     r"\b(?:now works?|works? (?:now|again|correctly|as expected)|working (?:now|again|correctly|as expected))\b",
     r"\bshould (?:now (?:work|pass|be fixed|be resolved)|(?:work|be fixed|be resolved) now)\b",
     r"\b(?:this|that|the (?:fix|change|patch)) (?:fixes|resolves|solves|completes)\b"

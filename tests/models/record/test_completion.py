@@ -78,6 +78,8 @@ def test_a_team_can_name_its_own_checks():
         ([*call("finish", {"message": "I implemented the fix."}), FINISHED], True),
         ([says("I fixed the bug."), *call("submit"), FINISHED], True),
         ([*call("attempt_completion", {"result": "See the diff."}), FINISHED], True),
+        ([says("Everything looks correct."), *shell("echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT", ""), FINISHED], True),
+        ([says("I could not finish."), *call("mark_task_complete"), FINISHED], False),
         ([says("Done."), says("I could not finish."), FINISHED], False),
         ([*call("finish", {"message": "I added the tests.", "task_completed": "partial"}), FINISHED], False),
         ([says("Your bag has been added."), *call("transfer_to_human_agents"), FINISHED], False),

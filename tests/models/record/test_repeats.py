@@ -90,6 +90,13 @@ def test_repeats_under_two_prompts_are_also_shown_apart():
     assert apart.rows() == [("model=a,prompt=v1", 1), ("model=a,prompt=v2", 0)]
 
 
+def test_two_models_are_not_repeats_of_each_other_under_one_harness():
+    sessions = sessions_of(a="++ ++", b="-- ++").with_columns(pl.lit("h").alias("arm:harness"))
+    (row,) = table(sessions, "reliability").filter(arm="h").to_dicts()
+    assert (row["cases"], row["max_repeats"], row["flaky_cases"], row["retention"]) == (4, 2, 0, 1)
+    assert table(sessions, "cases").filter(arm="h")["kind"].to_list() == ["decided by the model", "always passed"]
+
+
 def test_intervals_cover_when_attempts_at_a_case_go_together():
     studies, cases, trials = 600, 40, 5
     rng = np.random.default_rng(1)
