@@ -4,6 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
+from ..signals.tasks import add_tasks
 from ..signals.turns import LABELS
 from ..signals.turns.accuracy import class_scores
 from .errors import UsageError
@@ -31,9 +32,7 @@ def apply_labels(assembled: pl.DataFrame, labels: pl.DataFrame) -> pl.DataFrame:
     own = labels.select("session_id", _seq="seq", own_label=pl.col("label").cast(assembled.schema["label"]))
     keyed = assembled.with_columns(_seq=pl.when(pl.col("type") == "user").then(_SEQ))
     joined = keyed.join(own, on=["session_id", "_seq"], how="left", maintain_order="left").drop("_seq")
-    # A message sent before the agent has acted is scored as neutral, whatever its words.
-    answers = pl.col("type").is_in(["assistant", "tool_call"]).cum_sum().over("session") > 0
-    default = pl.when(answers).then("label").otherwise(pl.lit("neutral"))
+    default = add_tasks(assembled)["label"]  # as it would be scored: an opening message is neutral
     return joined.with_columns(
         default_label=pl.when(pl.col("own_label").is_not_null()).then(default), label=pl.coalesce("own_label", "label")
     )

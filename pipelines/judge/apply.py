@@ -46,7 +46,7 @@ class _Job:
 def apply_judge(assembled: pl.DataFrame, settings: JudgeSettings, cache_dir: Path, *, run_id: str) -> Judged:
     """Judge assembled events, which must have their text. Calls with one `run_id` share the limits on spend."""
     limit = settings.max_characters
-    turns = turn_excerpts(assembled if settings.label_turns else assembled.clear(), limit).filter("answers")
+    turns = turn_excerpts(assembled if settings.label_turns else assembled.clear(), limit)
     steps = rationale_excerpts(assembled if settings.problems else assembled.clear(), limit)
     turn_job = _Job.of(turns.drop_nulls("log"), turn_prompt)
     step_job = _Job.of(steps, partial(problems_prompt, settings.problems))

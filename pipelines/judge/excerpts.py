@@ -5,7 +5,9 @@ import re
 
 import polars as pl
 
+from ...signals.rows import IS_MESSAGE
 from ...signals.schema import TRANSCRIPT_TYPES
+from ...signals.tasks import add_tasks
 
 _HIDDEN = "[agent]"
 _GAP = " […] "
@@ -17,24 +19,23 @@ _WELL_KNOWN = (
 )
 
 _KIND = pl.col("type")
-_MAIN_AGENT = pl.col("subagent").is_null()
-PERSON = (_KIND == "user") & _MAIN_AGENT & ~pl.col("simulated").fill_null(False)
 
 
 def turn_excerpts(events: pl.DataFrame, limit: int) -> pl.DataFrame:
-    """Each person's message with what it answers. `answers` is false before the agent's first act."""
-    acted = _KIND.is_in(["assistant", "tool_call"])
-    said = pl.when((_KIND == "assistant") & (pl.col("text") != "")).then("text").when(_KIND == "tool_call")
-    reply = said.then(pl.format("(called the tool {})", "name")).forward_fill().over("session_id")
-    request = pl.when(_KIND == "user").then("text").shift().forward_fill().over("session_id")
+    """Each person's message that answers the agent, with the exchange before it."""
+    # With the labels taken away, only the messages that answer nothing get one back.
+    answers = add_tasks(events.with_columns(label=pl.lit(None, pl.String)))["label"].is_null()
+    said = pl.when((_KIND == "assistant") & (pl.col("text") != "")).then("text")
+    reply = pl.coalesce(said, pl.when(_KIND == "tool_call").then(pl.format("(called the tool {})", "name")))
+    request = pl.when(_KIND == "user").then("text").shift()
     log = pl.format(
         "PERSON: {}\nAGENT: {}\nPERSON, LAST MESSAGE: {}",
-        _clip(request.fill_null(""), limit // 8),
-        _clip(reply.fill_null(""), limit // 4),
+        _clip(request.forward_fill().over("session_id").fill_null(""), limit // 8),
+        _clip(reply.forward_fill().over("session_id").fill_null(""), limit // 4),
         _clip(pl.col("text"), limit // 2),
     )
-    turns = _transcript(events).with_columns(log=log, answers=acted.cum_sum().over("session_id") > 0)
-    return _blind(turns.filter(PERSON).select("session_id", "index", "answers", "log"), events)
+    turns = _transcript(events.with_columns(answers=answers)).with_columns(log=log).filter(IS_MESSAGE, "answers")
+    return _blind(turns.select("session_id", "index", "log"), events)
 
 
 def question_excerpts(events: pl.DataFrame, unit: str, limit: int) -> pl.DataFrame:
@@ -68,7 +69,7 @@ def rationale_excerpts(events: pl.DataFrame, limit: int) -> pl.DataFrame:
 
 
 def _transcript(events: pl.DataFrame) -> pl.DataFrame:
-    return events.filter(_KIND.is_in(TRANSCRIPT_TYPES), _MAIN_AGENT)
+    return events.filter(_KIND.is_in(TRANSCRIPT_TYPES), pl.col("subagent").is_null())
 
 
 def _tool_text(column: str) -> pl.Expr:

@@ -47,7 +47,7 @@ class JudgeSettings(BaseModel):
     @model_validator(mode="after")
     def _check(self) -> Self:
         address = urlsplit(self.base_url)
-        if address.scheme not in ("http", "https") or not address.hostname:
+        if address.scheme not in ("http", "https") or not address.hostname or address.port == 0:
             raise ValueError("the judge needs `base_url`, an http or https address that usually ends in /v1")
         if address.username or address.password:
             raise ValueError("keep credentials out of `base_url`: name an environment variable in `api_key_env`")

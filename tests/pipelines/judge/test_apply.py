@@ -1,0 +1,137 @@
+import json
+
+import pytest
+
+from tautrace.pipelines.config import Config
+from tautrace.pipelines.judge.apply import apply_judge, judge_version
+from tautrace.pipelines.judge.asking import JudgeCounts
+from tautrace.pipelines.judge.cache import forget_sessions
+from tautrace.pipelines.judge.prompts import problems_prompt, turn_prompt
+from tautrace.pipelines.runner import run
+from tests.pipelines.judge.chats import chat, chats, reply_labels
+from tests.support import assembled, write_log
+
+POLITE = {"name": "polite", "ask": "Was the agent polite?"}
+
+
+def test_only_a_persons_replies_are_asked_about(endpoint, tmp_path):
+    simulated = [{**event, "simulated": True} if event["type"] == "user" else event for event in chat("b")]
+    events = assembled([*chat("a"), *simulated])
+    judged = apply_judge(events, endpoint.settings(), tmp_path, run_id="1")
+    assert [body["messages"][1]["content"] for body in endpoint.bodies] == [
+        "<log>\nPERSON: Sort the list.\nAGENT: It is sorted.\nPERSON, LAST MESSAGE: Now print row a.\n</log>"
+    ]
+    assert reply_labels(judged) == ["praise", "neutral"]
+    assert judged.events.drop("label").equals(events.drop("label"))
+    assert not judged.pending
+
+
+def test_the_judge_is_not_told_the_arm(endpoint, tmp_path):
+    events = chat("a", "Thanks, Claude Opus 4.5, for using prompt-v7", components={"prompt": "prompt-v7", "x": "blue"})
+    events[2] |= {"text": "I am ACME-9b, built on GPT-5.", "model": "acme-9b"}
+    apply_judge(assembled(events), endpoint.settings(questions=[POLITE]), tmp_path, run_id="1")
+    sent = json.dumps(endpoint.bodies).lower()
+    assert len(endpoint.bodies) == 2
+    assert [name for name in ("claude", "opus", "4.5", "prompt-v7", "acme", "gpt", "blue") if name in sent] == []
+
+
+def test_equal_content_is_asked_once_and_the_cache_holds_no_text(endpoint, tmp_path):
+    events = assembled([*chat("session-one", "Splendid marmalade"), *chat("session-two", "Splendid marmalade")])
+    first = apply_judge(events, endpoint.settings(), tmp_path, run_id="1")
+    second = apply_judge(events, endpoint.settings(), tmp_path, run_id="2")
+    assert (first.counts, second.counts, len(endpoint.bodies)) == (JudgeCounts(answered=1), JudgeCounts(cached=1), 1)
+    assert reply_labels(second) == ["praise", "praise"]
+    stored = b"".join(file.read_bytes() for file in tmp_path.iterdir())
+    assert b"marmalade" not in stored and b"session-one" not in stored
+    assert apply_judge(events, endpoint.settings(model="other"), tmp_path, run_id="3").counts.answered == 1
+
+
+def test_forgetting_keeps_what_another_session_uses(endpoint, tmp_path):
+    events = assembled([*chat("a", "same"), *chat("b", "same"), *chat("c")])
+    assert forget_sessions(tmp_path, ["a"]) == 0
+    apply_judge(events, endpoint.settings(), tmp_path, run_id="1")
+    assert [forget_sessions(tmp_path, ids) for ids in (["a", "c"], ["b"], ["b"])] == [1, 1, 0]
+
+
+def test_questions_become_units_and_unknown_has_none(endpoint, tmp_path):
+    endpoint.reply = lambda body: next(w for w in ("yes", "no", "unknown") if f"say {w}" in str(body))
+    events = assembled([*chat("a", "say yes"), *chat("b", "say no"), *chat("c", "say unknown")])
+    settings = endpoint.settings(label_turns=False, questions=[POLITE | {"good": "no"}])
+    judged = apply_judge(events, settings, tmp_path, run_id="1")
+    assert judged.units.select("session_id", "signal", "score", "events").rows() == [
+        ("a", "polite", 0.0, [1, 3]),
+        ("b", "polite", 1.0, [1, 3]),
+    ]
+    assert not judged.pending
+
+
+def test_an_exchange_is_a_message_and_what_the_agent_did_about_it(endpoint, tmp_path):
+    endpoint.reply = lambda body: "yes"
+    more = [
+        {"type": "tool_call", "session_id": "a", "name": "print", "arguments": "row"},
+        {"type": "tool_result", "session_id": "a", "output": "x" * 50_000},
+        {"type": "user", "session_id": "a", "text": "Unanswered"},
+    ]
+    settings = endpoint.settings(label_turns=False, questions=[POLITE | {"unit": "exchange"}], max_characters=500)
+    judged = apply_judge(assembled([*chat("a"), *more]), settings, tmp_path, run_id="1")
+    assert judged.units["events"].to_list() == [[1, 2], [3, 5]]
+    assert max(len(body["messages"][1]["content"]) for body in endpoint.bodies) < 520
+
+
+def test_problems_are_named_only_where_the_log_has_no_diagnosis(endpoint, tmp_path):
+    endpoint.reply = lambda body: ["strike"] if "port" in str(body) else [] if "Calm" in str(body) else ["flood"]
+    steps = [{"rationale": "The port is shut."}, {"rationale": "Calm."}, {"rationale": "Wet."}, {"diagnosed": ["own"]}]
+    events = assembled([{"type": "step", "session_id": "a", "step": n, **step} for n, step in enumerate(steps)])
+    judged = apply_judge(events, endpoint.settings(problems={"strike": "Work has stopped."}), tmp_path, run_id="1")
+    assert judged.events["diagnosed"].to_list() == [["strike"], [], None, ["own"]]
+    assert judged.pending == {"a"}
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [
+        ('{"answer": "Praise"}', "praise"),
+        ('```json\n{"answer": "neutral"}\n```', "neutral"),
+        ('<think>{"answer": "praise"}?</think>{"answer": "complaint"}', "complaint"),
+        ("**correction**.", "correction"),
+        ("It is not praise.", None),
+        ('{"answer": "praise"} or {"answer": "neutral"}', None),
+        ('{"answer": ["praise"]}', None),
+        ('{"answer": null}', None),
+        ("{broken}", None),
+        ("", None),
+    ],
+)
+def test_only_a_plain_answer_is_read(reply, answer):
+    assert turn_prompt("").read(reply) == answer
+
+
+def test_a_single_name_is_no_list():
+    assert problems_prompt({"strike": ""}, "").read('{"answer": "strike"}') is None
+
+
+def test_the_version_follows_the_answers_and_not_the_limits(endpoint):
+    usual = judge_version(endpoint.settings())
+    assert judge_version(endpoint.settings(max_spend_usd=1, concurrency=9)) == usual
+    changes = [{"model": "other"}, {"questions": [POLITE]}, {"problems": {"a": "b"}}, {"label_turns": False}]
+    assert len({usual, *(judge_version(endpoint.settings(**change)) for change in changes)}) == 5
+
+
+def test_a_run_leaves_a_failure_unscored_and_the_next_one_mends_it(endpoint, tmp_path):
+    log = write_log(tmp_path / "log.jsonl", chat("a", components={"model": "m"}))
+    config = Config(judge=endpoint.settings(retries=0, questions=[POLITE]))
+    endpoint.reply = lambda body: (500, {}, b"")
+    first = run([log], store=tmp_path / "store", config=config).snapshot
+    assert first.table("turns")["label"].to_list() == ["neutral", None]
+    assert "judge" in first.table("checks")["check"]
+
+    endpoint.reply = lambda body: "yes" if "polite" in str(body) else "complaint"
+    second = run([log], store=tmp_path / "store", config=config).snapshot
+    assert second.table("turns")["label"].to_list() == ["neutral", "complaint"]
+    scores = second.table("scores").select("signal", "total", "units").rows()
+    assert {("polite", 1, 1), ("praise", 0, 1)} <= set(scores)
+
+
+def test_nothing_to_ask_needs_no_price(endpoint, tmp_path):
+    settings = endpoint.settings(label_turns=False, input_usd_per_million=None, output_usd_per_million=None)
+    assert apply_judge(chats(1), settings, tmp_path, run_id="1").counts == JudgeCounts()

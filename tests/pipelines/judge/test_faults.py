@@ -1,0 +1,183 @@
+import threading
+from email.utils import formatdate
+
+import pytest
+from pydantic import ValidationError
+
+from tautrace.pipelines.errors import TautraceError, UsageError
+from tautrace.pipelines.judge import pacing
+from tautrace.pipelines.judge.apply import apply_judge
+from tautrace.pipelines.judge.asking import JudgeCounts
+from tautrace.pipelines.judge.settings import JudgeSettings
+from tests.pipelines.judge.chats import chats, reply_labels
+
+PRICED = {"input_usd_per_million": 10, "output_usd_per_million": 100}
+CALL_USD = 300 * 10e-6 + 10 * 100e-6
+
+
+class Clock:
+    """Time that passes only in sleep."""
+
+    now = 0.0
+
+    def monotonic(self):
+        return self.now
+
+    time = monotonic
+
+    def sleep(self, seconds):
+        self.now += seconds
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    monkeypatch.setattr(pacing, "time", Clock())
+    return pacing.time
+
+
+@pytest.mark.parametrize("fault", [(500, {}, b""), (429, {}, b""), (200, {}, b"<html>"), (200, {}, b"[]"), None])
+def test_a_passing_fault_is_retried_and_a_lasting_one_is_unscored(endpoint, tmp_path, fault):
+    endpoint.first(*[fault] * 3)
+    judged = apply_judge(chats(2), endpoint.settings(retries=1), tmp_path, run_id="1")
+    assert set(reply_labels(judged)) == {None, "praise"}
+    assert (judged.counts, len(judged.pending), len(judged.warnings)) == (JudgeCounts(answered=1, failed=1), 1, 1)
+    resumed = apply_judge(chats(2), endpoint.settings(), tmp_path, run_id="2")
+    assert (resumed.counts, reply_labels(resumed)) == (JudgeCounts(cached=1, answered=1), ["praise", "praise"])
+
+
+def test_an_answer_that_cannot_be_read_is_paid_for_once_and_never_neutral(endpoint, tmp_path):
+    endpoint.first(endpoint.completion("Hard to say"), endpoint.completion(None, finish_reason="length"))
+    judged = apply_judge(chats(2), endpoint.settings(**PRICED), tmp_path, run_id="1")
+    assert (reply_labels(judged), judged.counts.failed, len(endpoint.bodies)) == ([None, None], 2, 2)
+    assert judged.counts.spend_usd == pytest.approx(2 * CALL_USD)
+    assert "max_output_tokens" in " ".join(judged.warnings)
+
+
+def test_a_timeout_is_a_failure_that_may_have_been_billed(endpoint, tmp_path):
+    released = threading.Event()
+    endpoint.reply = lambda body: released.wait(30) and None
+    judged = apply_judge(chats(1), endpoint.settings(timeout_s=0.05, retries=0, **PRICED), tmp_path, run_id="1")
+    released.set()
+    assert judged.counts.failed == 1
+    assert judged.counts.spend_usd > CALL_USD
+
+
+@pytest.mark.parametrize(("status", "requests"), [(401, 1), (404, 1), (307, 1), (503, 5)])
+def test_a_hopeless_endpoint_halts_the_whole_run(endpoint, tmp_path, status, requests):
+    endpoint.reply = lambda body: (status, {}, b"secret words of the server")
+    settings = endpoint.settings(retries=0)
+    first, second = (apply_judge(chats(8, start), settings, tmp_path, run_id="1") for start in (0, 8))
+    assert first.counts + second.counts == JudgeCounts(failed=requests, unasked=16 - requests)
+    assert len(endpoint.bodies) == requests
+    assert "stopped" in second.warnings[-1]
+    assert "secret" not in " ".join(first.warnings)
+
+
+@pytest.mark.parametrize(
+    "header", [{"Retry-After": 7}, {"retry-after-ms": 7000}, {"Retry-After": formatdate(7, usegmt=True)}]
+)
+def test_a_requested_wait_is_honoured(endpoint, tmp_path, clock, header):
+    endpoint.first((429, header, b""))
+    judged = apply_judge(chats(1), endpoint.settings(), tmp_path, run_id="1")
+    assert (reply_labels(judged), clock.now) == (["praise"], 7)
+
+
+def test_a_very_long_wait_is_left_to_the_next_run(endpoint, tmp_path, clock):
+    endpoint.first((429, {"Retry-After": 3600}, b""))
+    judged = apply_judge(chats(3), endpoint.settings(), tmp_path, run_id="1")
+    assert (judged.counts, clock.now) == (JudgeCounts(failed=1, unasked=2), 0)
+
+
+def test_requests_are_spaced(endpoint, tmp_path, clock):
+    apply_judge(chats(4), endpoint.settings(requests_per_minute=30), tmp_path, run_id="1")
+    assert clock.now == 6
+
+
+def test_no_more_requests_are_in_flight_than_allowed(endpoint, tmp_path):
+    together, places = threading.Barrier(3, timeout=30), threading.BoundedSemaphore(3)
+
+    def reply(body):
+        if not places.acquire(blocking=False):
+            return "complaint"
+        together.wait()
+        places.release()
+        return "praise"
+
+    endpoint.reply = reply
+    assert reply_labels(apply_judge(chats(9), endpoint.settings(concurrency=3), tmp_path, run_id="1")) == ["praise"] * 9
+
+
+@pytest.mark.parametrize("concurrency", [1, 3])
+def test_the_spend_limit_holds_across_the_calls_of_a_run(endpoint, tmp_path, concurrency):
+    settings = endpoint.settings(max_spend_usd=0.1, concurrency=concurrency, **PRICED)
+    counts = [apply_judge(chats(10, start), settings, tmp_path, run_id="1").counts for start in (0, 10, 20)]
+    total = sum(counts, JudgeCounts())
+    assert 0 < total.spend_usd == pytest.approx(len(endpoint.bodies) * CALL_USD)
+    assert total.spend_usd <= 0.1
+    assert total.answered + total.unasked == 30
+    assert apply_judge(chats(1, 29), settings, tmp_path, run_id="2").counts.answered == 1
+
+
+def test_a_server_that_reports_no_usage_is_charged_the_worst_case(endpoint, tmp_path):
+    endpoint.reply = lambda body: endpoint.completion("praise", usage=False)
+    assert apply_judge(chats(1), endpoint.settings(**PRICED), tmp_path, run_id="1").counts.spend_usd > CALL_USD
+
+
+def test_the_limit_on_calls_holds_for_a_free_model(endpoint, tmp_path):
+    judged = apply_judge(chats(5), endpoint.settings(max_calls=2), tmp_path, run_id="1")
+    assert judged.counts == JudgeCounts(answered=2, unasked=3)
+    assert "max_calls" in judged.warnings[0]
+
+
+def test_a_known_model_is_priced_and_an_unknown_one_refused(endpoint, tmp_path):
+    unpriced = {"input_usd_per_million": None, "output_usd_per_million": None}
+    with pytest.raises(UsageError, match="input_usd_per_million"):
+        apply_judge(chats(1), endpoint.settings(**unpriced), tmp_path, run_id="1")
+    judged = apply_judge(chats(1), endpoint.settings(model="openai/gpt-4o-mini", **unpriced), tmp_path, run_id="1")
+    assert judged.counts.spend_usd == pytest.approx(300 * 0.15e-6 + 10 * 0.60e-6)  # the published prices
+
+
+def test_parameters_that_the_server_refuses_are_dropped(endpoint, tmp_path):
+    refusals = {
+        "response_format": b"no json_schema",
+        "max_tokens": b"use max_completion_tokens",
+        "temperature": b"temperature",
+    }
+    endpoint.reply = lambda body: next(((400, {}, text) for name, text in refusals.items() if name in body), "praise")
+    judged = apply_judge(chats(2), endpoint.settings(retries=0), tmp_path, run_id="1")
+    assert (reply_labels(judged), len(endpoint.bodies)) == (["praise", "praise"], 5)
+    assert set(endpoint.bodies[-1]) == {"model", "messages", "max_completion_tokens"}
+
+
+def test_the_key_comes_only_from_the_named_variable(endpoint, tmp_path, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "not-asked-for")
+    monkeypatch.delenv("JUDGE_KEY", raising=False)
+    settings = endpoint.settings(api_key_env="JUDGE_KEY")
+    with pytest.raises(UsageError, match="api_key_env"):
+        apply_judge(chats(1), settings, tmp_path, run_id="1")
+    monkeypatch.setenv("JUDGE_KEY", "made-up\n")
+    apply_judge(chats(1), settings, tmp_path, run_id="1")
+    apply_judge(chats(1, 1), endpoint.settings(), tmp_path, run_id="1")
+    assert [headers["Authorization"] for headers in endpoint.headers] == ["Bearer made-up", None]
+
+
+def test_a_damaged_cache_says_what_to_do(endpoint, tmp_path):
+    (tmp_path / "judge.sqlite").write_bytes(b"not a database" * 100)
+    with pytest.raises(TautraceError, match="delete it"):
+        apply_judge(chats(1), endpoint.settings(), tmp_path, run_id="1")
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"base_url": ""}, "base_url"),
+        ({"base_url": "http://me:word@127.0.0.1/v1"}, "credentials"),
+        ({"base_url": "http://127.0.0.1:port/v1"}, "[Pp]ort"),
+        ({"model": ""}, "`model`"),
+        ({"input_usd_per_million": 1}, "both"),
+        ({"questions": [{"name": "a", "ask": "?"}] * 2}, "same name"),
+    ],
+)
+def test_bad_settings_are_refused(fields, cause):
+    with pytest.raises(ValidationError, match=cause):
+        JudgeSettings(**{"base_url": "http://127.0.0.1/v1", "model": "m"} | fields)
