@@ -3,7 +3,6 @@
 A week is 128,244 sessions on 69 models, with about 2.06 million tool calls, 5 million events and 2.1 GB.
 """
 
-import json
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -13,7 +12,14 @@ import polars as pl
 SESSIONS_A_WEEK = 128_244
 MODELS = 69
 _START = int(datetime(2026, 3, 2, tzinfo=UTC).timestamp())
-_WORDS = ["the", "a", "of", "to", "in", "for", "with", "from", "return", "import", "def", "class", "self", "value", "result", "config", "error", "test", "build", "file", "path", "user", "data", "index", "table", "column", "request", "response", "client", "server", "cache", "queue", "worker", "handler", "parser", "schema", "token", "session", "report", "export", "invoice", "order", "total", "count", "length", "buffer", "stream", "offset", "update", "insert", "delete", "select", "filter", "render", "layout", "module", "package", "version", "branch", "commit", "merge", "passed", "skipped", "warning", "timeout", "retry", "string", "number", "object", "array", "None"]
+_VOCABULARY = """
+the a of to in for with from return import def class self value result config error test build file path user data
+index table column request response client server cache queue worker handler parser schema token session report
+export invoice order total count length buffer stream offset update insert delete select filter render layout
+module package version branch commit merge passed skipped warning timeout retry string number object array None
+"""
+_WORDS = _VOCABULARY.split()
+_TOOLS = '["bash", "read_file", "write_file", "web_search"]'
 _COMMANDS = (
     "cat src/{a}/{b}_{n}.py", "ls -la {a}/{b}", "grep -rn '{a}_{b}' src | head -{n}", "python scripts/{a}.py --{b} {n}",
     "pytest tests/test_{a}.py -k {b} -q", "cd {a} && git diff HEAD~{n} -- {b}", "sed -n '1,{n}p' {a}/{b}.ts",
@@ -108,7 +114,7 @@ def _headers(rng: np.random.Generator, header: pl.DataFrame) -> pl.DataFrame:
         components=pl.DataFrame({"model": "model-" + header["model"].cast(pl.String).str.zfill(2)}).to_struct(),
         propensities=pl.DataFrame({"model": np.full(count, 1 / MODELS)}).to_struct(),
         context=pl.DataFrame({"topic": rng.choice(["code", "research", "writing"], count)}).to_struct(),
-        tools=pl.Series([json.dumps(["bash", "read_file", "write_file", "web_search"])] * count).str.json_decode(pl.List(pl.String)),
+        tools=pl.Series([_TOOLS] * count).str.json_decode(pl.List(pl.String)),
     )  # fmt: skip
 
 

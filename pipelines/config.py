@@ -57,9 +57,15 @@ WebhookEvent = Literal["run_failed", "check_failed", "standing_changed"]
 
 
 class Webhook(_Section):
-    url: str | None = Field(None, pattern=r"^https?://", exclude=True)  # often a secret, so never stored
+    url: str | None = Field(None, pattern=r"^https?://")
     url_env: str | None = Field(None, description="The environment variable that holds the URL.")
     on: tuple[WebhookEvent, ...] = typing.get_args(WebhookEvent)
+
+    @model_validator(mode="after")
+    def _has_one_address(self) -> Self:
+        if (self.url is None) == (self.url_env is None):
+            raise ValueError("give `url` or `url_env`, and not both")
+        return self
 
 
 class Nightly(_Section):
@@ -97,7 +103,7 @@ class Config(_Section):
     privacy: Privacy = Privacy()
     app: App = App()
     exports: tuple[Export, ...] = ()
-    webhook: Webhook | None = None
+    webhook: Webhook | None = Field(None, exclude=True)  # its URL is often a secret, so it is never stored
     nightly: Nightly = Nightly()
     cluster: Cluster = Cluster()
 

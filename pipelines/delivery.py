@@ -7,12 +7,28 @@ from pathlib import Path
 
 import polars as pl
 
+from ..models.analyse import TABLES
 from .config import Config, Export, WebhookEvent
-from .errors import TautraceError
+from .errors import TautraceError, UsageError
+from .stages.results import INPUT_TABLES
 from .stages.standings import Change
-from .store.snapshot import Snapshot
+from .store.snapshot import DERIVED_TABLES, Snapshot
 
 _ATTEMPTS = 3
+
+
+def check_exports(exports: Sequence[Export]) -> None:
+    """A misspelt export is refused before the run, not found after it."""
+    if not exports:
+        return
+    from .exports.formats import format_named
+    from .exports.tables import _ON_DEMAND
+
+    names = (*TABLES, *INPUT_TABLES, *DERIVED_TABLES, *_ON_DEMAND, "report")
+    for export in exports:
+        format_named(export.format or export.path.suffix)
+        if export.table not in names:
+            raise UsageError(f"[[exports]] names {export.table!r}, which is no table. They are: {', '.join(names)}.")
 
 
 def write_exports(snapshot: Snapshot, exports: Sequence[Export]) -> list[str]:
@@ -59,7 +75,7 @@ def call_webhook(config: Config, event: WebhookEvent, messages: list[str], run_i
         return None
     url = os.environ.get(webhook.url_env) if webhook.url_env else webhook.url
     if not url:
-        return f"The webhook was not called: give `url`, or set the variable that `url_env` names ({webhook.url_env})."
+        return f"The webhook was not called: the variable {webhook.url_env} is not set."
     import httpx
 
     # Chat tools read <…> in `text` as links and mentions, and arm names come from logs.

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -58,16 +60,20 @@ class Buffer:
         return identify(pl.concat(events for events, _ in parts)), rejects
 
     def _reader_events(self) -> tuple[pl.DataFrame, pl.DataFrame]:
-        kinds, session_ids, fields = zip(*self.rows, strict=True)
-        places: dict[str, list[int]] = defaultdict(list)
-        values: dict[str, list[Any]] = defaultdict(list)
+        kinds, session_ids, fields = (list(map(itemgetter(part), self.rows)) for part in range(3))
         by_shape: dict[tuple[str, ...], list[int]] = defaultdict(list)
-        for place, row in enumerate(fields):
-            by_shape[tuple(row)].append(place)
+        for place, shape in enumerate(map(tuple, fields)):
+            by_shape[shape].append(place)
+        places: dict[str, list[np.ndarray]] = defaultdict(list)
+        values: dict[str, list[Any]] = defaultdict(list)
         for shape, members in by_shape.items():
-            for name, column in zip(shape, zip(*(fields[m].values() for m in members), strict=True), strict=True):
-                places[name] += members
-                values[name] += column
+            cells = list(chain.from_iterable(map(dict.values, map(fields.__getitem__, members))))
+            at = np.array(members)
+            for offset, name in enumerate(shape):
+                column = cells[offset :: len(shape)]
+                if column[0] is not None or column.count(None) < len(column):
+                    places[name].append(at)
+                    values[name] += column
         columns = [build_column("type", kinds), build_column("session_id", session_ids)]
         columns += [_spread(build_column(name, values[name]), places[name], len(kinds)) for name in values]
         starts, file_ids, formats = (np.array(part) for part in zip(*(self.files or [(0, 0, "")]), strict=True))
@@ -85,9 +91,9 @@ class Buffer:
         return events.filter(has_id), pl.DataFrame(rejects, REJECT_SCHEMA, orient="row")
 
 
-def _spread(column: pl.Series | None, places: list[int], length: int) -> pl.Series | None:
+def _spread(column: pl.Series | None, places: list[np.ndarray], length: int) -> pl.Series | None:
     if column is None:
         return None
     take = np.full(length, len(column), dtype=np.uint32)
-    take[places] = np.arange(len(column))
+    take[np.concatenate(places)] = np.arange(len(column))
     return column.extend_constant(None, 1).gather(take)

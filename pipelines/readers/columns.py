@@ -46,6 +46,8 @@ def build_column(name: str, values: Sequence[Any]) -> pl.Series | None:
         return pl.Series(name, values if kinds == {bool} else [TRUTH.get(str(v).lower()) for v in values], dtype)
     if dtype == NAMES:
         return _strings(name, [_names(value) for value in values]).str.json_decode(NAMES)
+    if kinds == {int} and dtype.is_integer():
+        return pl.Series(name, values, dtype, strict=False)
     return pl.Series(name, [_number(value) for value in values], pl.Float64).cast(dtype, strict=False)
 
 

@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, Protocol
 
 import msgspec
@@ -105,8 +106,9 @@ def utf8_blocks(path: str, size: int, first: int = BLOCK_BYTES) -> Iterator[byte
     head = next(blocks, b"")
     encoding = json.detect_encoding(head[:4])
     if encoding.startswith("utf-8"):
-        yield head.removeprefix(codecs.BOM_UTF8)
-        yield from blocks
+        blocks = chain([head.removeprefix(codecs.BOM_UTF8)], blocks)
+        ends_lines_with_cr = b"\n" not in head and b"\r" in head[:-1] and b"\0" not in head
+        yield from (block.replace(b"\r", b"\n") for block in blocks) if ends_lines_with_cr else blocks
         return
     decoder = codecs.getincrementaldecoder(encoding)(errors="replace")
     yield decoder.decode(head).encode()

@@ -130,10 +130,11 @@ def _reparse(line: str | bytes) -> dict[str, Any] | ReadError:
 
 
 def _take(texts: pa.ChunkedArray, rows: pl.Series) -> pa.ChunkedArray:
-    # `take` would first copy all the chunks into one.
-    wanted = np.zeros(len(texts), dtype=bool)
-    wanted[rows.to_numpy()] = True
-    return texts.filter(pa.array(wanted))
+    """Chunk by chunk, as Arrow's own `take` would first copy them all into one."""
+    wanted, starts = rows.to_numpy(), np.cumsum([0, *map(len, texts.chunks)])
+    cuts = np.searchsorted(wanted, starts)
+    taken = [chunk.take(wanted[cuts[at] : cuts[at + 1]] - starts[at]) for at, chunk in enumerate(texts.chunks)]
+    return pa.chunked_array([pa.concat_arrays(taken)])
 
 
 def _with_rare_fields(fields: pl.DataFrame, texts: pa.ChunkedArray) -> pl.DataFrame:

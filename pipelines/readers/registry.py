@@ -1,8 +1,10 @@
 """The known formats, and choosing one for a file."""
 
+import gc
 import importlib.util
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -80,6 +82,19 @@ def read_source(source: Source, reader: Reader, sink: Sink, file_id: int) -> Non
         reader.read(source, sink)
 
 
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Parsed JSON has no cycles, and searching it for them costs a third of the time to read it."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@collector_paused()
 def read_paths(
     paths: Iterable[str | Path], options: "MappingSettings | None" = None, custom: tuple[str, ...] = ()
 ) -> tuple[pl.DataFrame, pl.DataFrame]:

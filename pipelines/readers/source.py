@@ -8,7 +8,15 @@ from typing import TYPE_CHECKING, Any
 from .. import files
 from ..files import FileStat
 from .base import ReadError
-from .decoding import LINE_TOO_LONG, MAX_DOCUMENT_BYTES, expanded_blocks, line_blocks, parse_json, utf8_blocks
+from .decoding import (
+    BLOCK_BYTES,
+    LINE_TOO_LONG,
+    MAX_DOCUMENT_BYTES,
+    expanded_blocks,
+    line_blocks,
+    parse_json,
+    utf8_blocks,
+)
 
 if TYPE_CHECKING:
     from ..mapping.settings import MappingSettings
@@ -127,6 +135,8 @@ class Source:
         opens_as_json = self.head.lstrip()[:1] in (b"{", b"[")
         if not opens_as_json and b"\n{" not in self.head and not self.name.endswith((".jsonl", ".ndjson")):
             return [], False
+        if opens_as_json and self._looks_like_document() and not isinstance(self._document, ReadError):
+            return [self._document], False
         values, lines = self._leading_objects()
         if lines == 1 and values:
             self.__dict__["_document"] = values[0]
@@ -137,6 +147,13 @@ class Source:
             if not isinstance(document, ReadError):
                 return [document], False
         return values, bool(values)
+
+    def _looks_like_document(self) -> bool:
+        """Worth parsing whole before looking at its lines: it is indented, or one long line of modest size."""
+        first, newline, _ = self.head.lstrip().partition(b"\n")
+        if newline:
+            return first.rstrip() in (b"{", b"[", b"[{")
+        return self.stat.size <= BLOCK_BYTES and ".jsonl" not in self.name
 
     def _leading_objects(self) -> tuple[list[Any], int]:
         values, lines, size = [], 0, 0

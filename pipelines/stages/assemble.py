@@ -6,7 +6,7 @@ import polars as pl
 
 from ...signals.schema import LINK_TYPES, TRANSCRIPT_TYPES
 from .copies import deduplicate, keep_one_format
-from .frames import take
+from .frames import dense_codes, take
 
 
 def assemble(events: pl.DataFrame) -> pl.DataFrame:
@@ -17,20 +17,15 @@ def assemble(events: pl.DataFrame) -> pl.DataFrame:
 
 def in_order(events: pl.DataFrame, paths: Mapping[int, str]) -> pl.DataFrame:
     """Sort by session, then `seq`, else time and the order in the file; add `session` and `index`."""
-    keys = events.select("session_id", "seq", "ts", "type", "file_id", "position")
+    keys = events.select("seq", "ts", "type", "file_id", "position", session=dense_codes(events["session_id"]))
     if not keys["seq"].has_nulls():
-        order = keys.select(pl.arg_sort_by(_session_code(keys), "seq")).to_series()
+        order = keys.select(pl.arg_sort_by("session", "seq")).to_series()
     else:
         order = _order_by_time(keys, paths)
-    events = take(events, order).with_columns(session=pl.col("session_id").rle_id().cast(pl.UInt32))
+    events = take(events, order).with_columns(session=keys["session"].gather(order))
     row = pl.int_range(pl.len(), dtype=pl.Int32)
     starts = pl.when(pl.col("session").ne_missing(pl.col("session").shift())).then(row).forward_fill()
     return events.with_columns(pl.col("session").set_sorted(), index=row - starts)
-
-
-def _session_code(keys: pl.DataFrame) -> pl.Expr:
-    session = pl.col("session_id")
-    return session.rle_id() if keys["session_id"].is_sorted() else session.rank("dense")
 
 
 def _order_by_time(keys: pl.DataFrame, paths: Mapping[int, str]) -> pl.Series:
@@ -38,7 +33,7 @@ def _order_by_time(keys: pl.DataFrame, paths: Mapping[int, str]) -> pl.Series:
     file_rank = pl.col("file_id").replace_strict(by_path, range(len(by_path)), default=-1, return_dtype=pl.Int64)
     keys = (
         keys.with_row_index()
-        .with_columns(session=_session_code(keys), file=file_rank)
+        .with_columns(file=file_rank)
         .sort("session", "file", "position", maintain_order=True)
         .with_columns(piece=pl.struct("session", "file").rle_id())
     )

@@ -81,7 +81,7 @@ def _findings(scored: pl.DataFrame, sessions: pl.DataFrame, config: Config) -> I
     if pending := scored["judge_pending"].sum():
         yield (
             "judge",
-            f"The judge left turns unanswered in {counted(pending, 'session')}. They are unscored; the next run asks again.",
+            f"The judge left turns unanswered in {counted(pending, 'session')}. The next run asks again.",
         )
 
 

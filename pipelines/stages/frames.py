@@ -15,6 +15,13 @@ def take(frame: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:
     return with_null_columns(frame.select(filled)[rows], frame.schema)
 
 
+def dense_codes(ids: pl.Series) -> pl.Series:
+    """Whole numbers that sort as the ids do. Only the distinct ids are sorted."""
+    if ids.is_sorted():
+        return ids.rle_id()
+    return ids.cast(pl.Enum(ids.unique().sort())).to_physical().cast(pl.UInt32)
+
+
 def with_null_columns(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
     absent = [pl.lit(None, dtype).alias(name) for name, dtype in schema.items() if name not in frame.columns]
     return frame.with_columns(absent).select(schema.names())

@@ -27,7 +27,8 @@ _KEY_FORMATS = (
 )
 _STRONG_NAMES = r"password|passwd|secret|(?:api|access|secret|private)[_-]?key"
 _SECRETS = (
-    r"()-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:[A-Za-z0-9+/=\s:,]|\\+[nr/]|-[A-Za-z0-9])*(?:-----END [A-Z ]*-----)?",
+    r"()-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:[A-Za-z0-9+/=\s:,]|\\+[nr/]|-[A-Za-z0-9])*"
+    r"(?:-----END [A-Z ]*-----)?",
     _START + "(?:" + "|".join(_KEY_FORMATS) + ")",
     r"((?:[Bb]earer|[Aa]uthorization: Basic) )[A-Za-z0-9._~+/=-]{16,}",
     r"(hooks\.slack\.com/services/)[A-Za-z0-9/]+",
@@ -38,8 +39,8 @@ _URL_PASSWORD = r"""(://[^\s/:@"'\\]*:)[^\s/@"'\\]+@"""
 
 # Nearly all text holds none of these, and looking for literals is many times faster than the patterns.
 _KEY_HINT = (
-    r"PRIVATE KEY|sk-[A-Za-z0-9_-]{16}|k_live_|k_test_|gh[pousr]_[A-Za-z0-9]{20}|github_pat_|glpat-|hf_|gsk_|npm_|xai-|whsec_"
-    r"|xox|AKIA|ASIA|AIza|ya29|eyJ|earer |: Basic |hooks\.slack"
+    r"PRIVATE KEY|sk-[A-Za-z0-9_-]{16}|k_live_|k_test_|gh[pousr]_[A-Za-z0-9]{20}|github_pat_|glpat-"
+    r"|hf_|gsk_|npm_|xai-|whsec_|xox|AKIA|ASIA|AIza|ya29|eyJ|earer |: Basic |hooks\.slack"
 )
 _NAME_HINT = r"""(?:assword|ASSWORD|asswd|ASSWD|ecret|ECRET|oken|OKEN|key|Key|KEY)\\*["']? ?[:=]"""
 

@@ -11,7 +11,7 @@ from .. import files
 from ..config import Config
 from ..readers import native
 from ..readers.base import Reader, ReadError, describe
-from ..readers.registry import read_source, readers, recognise
+from ..readers.registry import collector_paused, read_source, readers, recognise
 from ..readers.sink import Sink
 from ..readers.source import Source
 from ..store.ledger import FileRecord
@@ -26,6 +26,7 @@ class Outcome:
     read_again_from: int | None = None  # the line from which this content's earlier rejects no longer stand
 
 
+@collector_paused()
 def read_file(change: Changed, known: Known, config: Config, sink: Sink) -> Outcome:
     stat = change.stat
     source = Source(stat, config.mapping)

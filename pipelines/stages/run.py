@@ -11,6 +11,7 @@ import polars as pl
 from ...models.results import AnalysisError
 from ...signals.spec import SignalError
 from ..config import Config
+from ..delivery import check_exports
 from ..errors import TautraceError, UsageError
 from ..files import FileStat, find_files
 from ..labels import read_labels, unmatched_labels
@@ -70,6 +71,7 @@ class Run:
         self.signals = signal_stamps(self.config)
         self.versions = current_versions(self.config)
         readers(self.config.readers)
+        check_exports(self.config.exports)
         refuse_impossible_changes(self.previous, self.config)
         self.intake = plan_intake(
             self._find_inputs(),

@@ -8,7 +8,7 @@ import polars as pl
 
 from ...signals.schema import TEXT_COLUMNS
 from ..errors import TautraceError
-from ..stages.frames import take
+from ..stages.frames import dense_codes, take
 from .folder import StoreFolder, new_name, write_table
 from .manifest import Batch
 
@@ -41,8 +41,8 @@ def write_batch(
 
 
 def _session_order(events: pl.DataFrame) -> pl.Series:
-    session = pl.col("session_id").rank("dense")
-    return events.select(pl.arg_sort_by(session, "seq", maintain_order=True)).to_series()
+    keys = pl.DataFrame([dense_codes(events["session_id"]), events["seq"]])
+    return keys.select(pl.arg_sort_by("session_id", "seq", maintain_order=True)).to_series()
 
 
 def read_batch(folder: StoreFolder, name: str) -> pl.DataFrame:

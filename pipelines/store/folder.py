@@ -128,7 +128,7 @@ def write_file(path: Path, write: Callable[[BinaryIO], object]) -> None:
 def write_table(table: pl.DataFrame, path: Path, *, row_group_size: int | None = None) -> None:
     write_file(
         path,
-        lambda file: table.write_parquet(file, compression="zstd", compression_level=1, row_group_size=row_group_size),
+        lambda file: table.write_parquet(file, compression="snappy", row_group_size=row_group_size),
     )
 
 
@@ -139,7 +139,7 @@ def _storing(path: Path) -> Iterator[None]:
     except (OSError, pl.exceptions.ComputeError) as error:
         cause = getattr(error, "strerror", None) or error
         raise TautraceError(
-            f"Cannot write {path}: {cause}. Nothing was published and the last snapshot stands; mend that and run again."
+            f"Cannot write {path}: {cause}. The last snapshot stands; mend that and run again."
         ) from error
 
 

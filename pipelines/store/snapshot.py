@@ -20,7 +20,7 @@ from .parts import read_parts
 
 __all__ = ["NoSnapshotError", "Snapshot", "current_run_id", "list_runs", "open_snapshot"]
 
-_DERIVED_TABLES = ("sessions", "scores", "turns", "evidence")
+DERIVED_TABLES = ("sessions", "scores", "turns", "evidence")
 _SESSION_COLUMNS = ("session_id", "format", "model", "case_id", "user_turns", "tool_calls", *TOKEN_COLUMNS)
 _MORE_SESSION_COLUMNS = ("cost_usd", "passed", "errored", "ts", "duration_s", "user_id", "trial")
 
@@ -46,7 +46,7 @@ class Snapshot:
 
     @property
     def table_names(self) -> list[str]:
-        return [*self.manifest.tables, *_DERIVED_TABLES]
+        return [*self.manifest.tables, *DERIVED_TABLES]
 
     def table(self, name: str) -> pl.DataFrame:
         if name in self.manifest.tables:

@@ -1,0 +1,116 @@
+import json
+
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tautrace.pipelines.config import Config
+from tautrace.pipelines.errors import UsageError
+from tautrace.pipelines.forget import forget
+from tautrace.pipelines.stages.mask import mask_text, pseudonymise
+from tautrace.pipelines.store.snapshot import list_runs
+from tests.support import assert_same_results, run_stages, traffic, write_log
+
+# Put together here, so that no scanner takes this file for a leak.
+FILLER = "Ab3dE6gH" * 5
+MASKED = {
+    "Write to first.last+tag@mail.example.org.": "Write to [email].",
+    f"use {'sk'}-proj-{FILLER} here": "use [secret] here",
+    f"{'ghp'}_{FILLER}": "[secret]",
+    f"id {'AKIA'}{'ABCD2345' * 2}": "id [secret]",
+    f"Authorization: Bearer {FILLER}": "Authorization: Bearer [secret]",
+    f"{'eyJ'}{FILLER}.{FILLER}.{FILLER}": "[secret]",
+    "export DB_PASSWORD=hunter2hunter2 && run": "export DB_PASSWORD=[secret] && run",
+    '{"api_key": "0123456789abcdef"}': '{"api_key": "[secret]"}',
+    "password: correct-horse": "password: [secret]",
+    "postgres://app:s3cr3t@localhost/db": "postgres://app:[secret]@localhost/db",
+    f"-----BEGIN RSA {'PRIVATE'} KEY-----\n{FILLER}\n-----END RSA {'PRIVATE'} KEY-----\nok": "[secret]\nok",
+}
+HARMLESS = ["task-runner-configuration-file", "react@18.2.0", "@property", '"max_token": 12345678', "TOKEN=$TOKEN_FILE"]
+NO_TEXT = Config(privacy={"keep_text": False})
+
+
+def everything_in(store):
+    """All that the store holds, as text."""
+    files = [path for path in store.rglob("*") if path.is_file()]
+    return "".join(
+        str(pl.read_parquet(path).rows()) if path.suffix == ".parquet" else path.read_text() for path in files
+    )
+
+
+def test_secrets_and_addresses_are_masked_and_other_text_is_not():
+    assert mask_text(pl.Series([*MASKED, *HARMLESS, None])).to_list() == [*MASKED.values(), *HARMLESS, None]
+
+
+@given(st.lists(st.sampled_from([*MASKED, *HARMLESS, "\n", "\\", '"', "é", "\t", " ", "@", "="]), max_size=6))
+def test_masked_json_is_still_json(pieces):
+    text = json.dumps({"command": "".join(pieces), "nested": json.dumps(pieces), "password": 12345678})
+    for masked in (mask_text(pl.Series([text])).item(), pseudonymise(text)):
+        assert list(json.loads(masked)) == ["command", "nested", "password"]
+
+
+def test_a_store_holds_no_secret_but_keeps_ids_and_tells_masked_values_apart(tmp_path):
+    states = {"expected_state": {"to": "one@example.org"}, "final_state": {"to": "two@example.org"}}
+    events = [
+        {"type": "session", "session_id": "s", "user_id": "id@example.com"},
+        {"type": "user", "session_id": "s", "text": " ".join(MASKED)},
+        {"type": "verdict", "session_id": "s", **states},
+        {"type": "feedback", "session_id": "s", "value": "bad@example.org"},
+    ]
+    snapshot = run_stages([write_log(tmp_path / "log.jsonl", events)], tmp_path / "store").snapshot
+    assert snapshot.table("sessions").select("user_id", "passed").row(0) == ("id@example.com", False)
+    assert snapshot.table("rejects").height == 1
+    assert not any(secret in everything_in(tmp_path / "store") for secret in (FILLER, "example.org", "hunter2"))
+
+
+def test_a_store_without_text_scores_the_same_and_stays_without(tmp_path):
+    events = [*traffic(20), {"type": "feedback", "session_id": "s0001", "value": "quarterly"}]
+    write_log(tmp_path / "logs" / "a.jsonl", events[:85])
+    run_stages([tmp_path / "logs"], tmp_path / "store", NO_TEXT)
+    write_log(tmp_path / "logs" / "b.jsonl", events[85:])
+    snapshot = run_stages([tmp_path / "logs"], tmp_path / "store").snapshot
+    assert "quarterly" not in everything_in(tmp_path / "store")
+    assert_same_results(snapshot, run_stages([tmp_path / "logs"], tmp_path / "full").snapshot)
+
+    assert run_stages([], tmp_path / "store", Config(signals={"silence": "failure"})).sessions_scored == 20
+    with pytest.raises(UsageError, match="did not keep"):
+        run_stages(
+            [], tmp_path / "store", Config(signals={"rules": [{"name": "x", "better": "lower", "pattern": "y"}]})
+        )
+
+
+def test_turning_text_off_clears_what_was_kept(tmp_path):
+    run_stages([write_log(tmp_path / "log.jsonl", traffic(3))], tmp_path / "store")
+    assert "quarterly" in everything_in(tmp_path / "store")
+    run_stages([], tmp_path / "store", NO_TEXT)
+    assert "quarterly" not in everything_in(tmp_path / "store")
+
+
+def test_the_forgotten_leave_no_trace_and_do_not_return(tmp_path):
+    logs, store, events = tmp_path / "logs", tmp_path / "store", traffic(60)
+    traces = ("user-17", "s0017", "s0042", "ledger17x", "s0031", "ledger31x")
+    broken = [{"type": "session", "session_id": "x", "user_id": "user-17", "tools": 1}, {"session_id": "s0031"}]
+    write_log(logs / "first.jsonl", events[:240] + broken)
+    run_stages([logs], store)
+    write_log(logs / "s0031.jsonl", events[240:400])
+    run_stages([logs], store)
+
+    done = forget(store, users=["user-17"], sessions=["s0031", "never-seen"])
+    assert (done.sessions, done.rejects, done.not_found) == (3, 2, ["never-seen"])
+    assert list_runs(store) == [done.snapshot.run_id]
+    assert not any(trace in everything_in(store) for trace in traces)
+    assert not run_stages([logs], store).published
+
+    write_log(logs / "again.jsonl", events[::-1] + broken + traffic(1, start=67))  # 67 is the same user's
+    snapshot = run_stages([logs], store).snapshot
+    assert not any(trace in everything_in(store) for trace in (*traces, "s0067"))
+    rest = [event for event in events if event["session_id"] not in traces]
+    assert_same_results(snapshot, run_stages([write_log(tmp_path / "rest.jsonl", rest)], tmp_path / "rest").snapshot)
+
+
+def test_the_last_session_can_be_forgotten(tmp_path):
+    run_stages([write_log(tmp_path / "a.jsonl", traffic(1))], tmp_path / "store")
+    assert forget(tmp_path / "store", sessions=["s0000"]).snapshot.table("sessions").is_empty()
+    report = run_stages([write_log(tmp_path / "b.jsonl", traffic(2))], tmp_path / "store")
+    assert report.snapshot.table("sessions")["session_id"].to_list() == ["s0001"]
