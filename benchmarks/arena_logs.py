@@ -3,6 +3,7 @@
 A week is 128,244 sessions on 69 models, with about 2.06 million tool calls, 5 million events and 2.1 GB.
 """
 
+import sys
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -38,19 +39,15 @@ _REPLIES = (
 )  # fmt: skip
 
 
-def write_day(path: Path, day: int, *, sessions: int = SESSIONS_A_WEEK // 7, distinct_replies: bool = False) -> None:
-    """Events are in order of time, so sessions interleave. A `.zst` path is compressed."""
-    lines = day_lines(day, sessions, distinct_replies)
-    if path.suffix != ".zst":
-        lines.to_frame().write_csv(path, include_header=False, quote_style="never")
-        return
-    import zstandard
-
-    with zstandard.open(path, "wb", cctx=zstandard.ZstdCompressor(level=1)) as file:
-        file.write(lines.to_frame().write_csv(include_header=False, quote_style="never").encode())
+def write_day(path: Path, day: int, *, distinct_replies: bool) -> None:
+    """Events are in order of time, so sessions interleave."""
+    draft = path.with_suffix(".new")
+    lines = day_lines(day, SESSIONS_A_WEEK // 7, distinct_replies)
+    lines.to_frame().write_csv(draft, include_header=False, quote_style="never")
+    draft.replace(path)
 
 
-def day_lines(day: int, sessions: int, distinct_replies: bool = False) -> pl.Series:
+def day_lines(day: int, sessions: int, distinct_replies: bool) -> pl.Series:
     rng = np.random.default_rng(day)
     calls = np.minimum(rng.lognormal(1.5, 1.6, sessions).round(), 2600).astype(int)
     tasks = 1 + np.minimum(rng.poisson(1.6 + calls / 60), 40)
@@ -165,3 +162,7 @@ def _calls(rng: np.random.Generator, session: np.ndarray, task: np.ndarray, qual
         ),
         some("tool_result", ~shell, 1, output=output),
     ]
+
+
+if __name__ == "__main__":
+    write_day(Path(sys.argv[1]), int(sys.argv[2]), distinct_replies=sys.argv[3] == "distinct")
