@@ -13,13 +13,15 @@ _FILLERS = words("""
     go ahead on continue proceed resume carry keep going do it that this both all them try again retry one more
     sounds looks lgtm good great perfect nice cool excellent awesome done approved? agreed? correct exactly works worked
     thanks thank thx ty you very much a lot cheers got is was working
-    да нет ок окей хорошо ладно давай давайте продолжай продолжи продолжайте дальше делай пожалуйста спасибо отлично супер
+    да нет ок окей хорошо ладно давай давайте продолжай продолжи продолжайте дальше делай пожалуйста
+    спасибо отлично супер
     так ні добре гаразд продовжуй далі роби будь ласка дякую чудово
     s[ií] vale dale claro adelante contin[uú]a sigue hazlo por favor muchas gracias perfecto de acuerdo
     sim n[aã]o pode seguir continuar segue prossiga beleza muito obrigad[oa] valeu perfeito [oó]timo
     ja nein gut bitte weiter mach mache das passt genau gerne? danke vielen dank super perfekt
     oui non d'accord vas-y allez-y continuez merci beaucoup parfait s'il te vous pla[iî]t
-    はい いいえ うん 了解 続けて 続き 進めて ください お願い します おねがい ありがとう ございます どうぞ 完璧 です それで を
+    はい いいえ うん 了解 続けて 続き 進めて ください
+    お願い します おねがい ありがとう ございます どうぞ 完璧 です それで を
     好 的 是 对 行 嗯 可以 请 继续 繼續 吧 谢谢 謝謝 了 没问题 完美
     네 예 응 아니요 좋아요? 계속 진행 해 줘 주세요 고마워요? 감사합니다
 """)

@@ -40,6 +40,9 @@ class Rule(OwnSignal):
     values: dict[str, Annotated[float, AllowInfNan(True)]] = Field(
         default={}, description="The number that each word of a `score` stands for; `nan` leaves it unscored."
     )
+    skip_invalid: bool = Field(
+        default=False, description="Leave a `score` outside `range` or `values` unscored, in place of stopping the run."
+    )
     unit: Literal["event", "task", "session"] | None = Field(
         default=None, description="What gets one score: `event` for a logged score, else `task`."
     )

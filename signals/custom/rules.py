@@ -61,7 +61,9 @@ def _search(pattern: str, field: str, texts: pl.Series) -> pl.Series:
         found = texts.str.contains(pattern)
     except pl.exceptions.ComputeError as error:
         cause = next((line for line in str(error).splitlines() if line.startswith("error: ")), str(error))
-        raise SignalError(f"the pattern {pattern!r} in [[signals.rules]] is not valid ({cause})") from error
+        raise SignalError(
+            f"the pattern {pattern!r} in [[signals.rules]] is not valid: {cause.removeprefix('error: ')}"
+        ) from error
     if field != "arguments":
         return found
     # People write a pattern for the command that they see, not for its JSON form.
@@ -123,10 +125,11 @@ def _logged_units(rule: Rule, sessions: Sessions) -> pl.DataFrame:
         .select("session", "session_id", "task", "index", word=word, number=number)
         .collect()
     )
-    _check_logged(rule, logged)
+    if not rule.skip_invalid:
+        _check_logged(rule, logged)
     share = (pl.col("number") - low) / (high - low)
     return (
-        logged.drop_nulls("number")
+        logged.filter(pl.col("number").is_between(low, high))
         .unique(_UNIT_KEYS[rule.unit or "event"], keep="last", maintain_order=True)
         .select(
             "session",
@@ -146,7 +149,7 @@ def _check_logged(rule: Rule, logged: pl.DataFrame) -> None:
         raise SignalError(
             f"signal {rule.name!r}: session {outside['session_id'][0]!r} logs {outside['number'][0]:g} for "
             f"{rule.score!r}, outside the rule's range of {rule.range[0]:g} to {rule.range[1]:g}. "
-            "Set `range = [lowest, highest]`."
+            "Set `range = [lowest, highest]`, or `skip_invalid = true`."
         )
     unread = logged.filter(number.is_null() & ~pl.col("word").is_in(["", "nan", *_known_words(rule)]))
     if unread.height:

@@ -4,7 +4,7 @@ from enum import IntFlag
 
 import polars as pl
 
-from ..patterns import flags_of, once_each, where, words
+from ..patterns import flags_of, once_each, where
 from ..rows import IS_RESULT, is_set
 from . import wording
 
@@ -28,14 +28,6 @@ class Output(IntFlag):
 
 
 _PATTERNS = {flag: "(?m)" + getattr(wording, str(flag.name)) for flag in Output}
-# An output that the log does not flag as failed is read only if it has one of these; `_` stands for a space.
-# The engine searches for up to 64 literals at once at gigabytes a second, and for more at a tenth of that.
-_STEMS = words(r"""
-    rror[:_se\[] RROR ERR! FAIL ailed ailure ailing atal: anic xception raceback not_ok o_such ot_found annot_ an't_
-    ould_not nvalid nknown nrecogni nexpected enied efused imed_out Killed exceeded o_space o_module nable_to
-    t_permitted running_ new_output e_user y_user exit_status Exit_code code[_>][12] \*\*\*_ \.go: sh:_ sed:_ git:_ grep:_
-    curl:_ directory Requests navailable nreachable core_dump ion_fault ead-only
-""").replace("_", " ")
 _HEAD_CHARACTERS, _TAIL_CHARACTERS = 2000, 3000
 _TERMINAL_CODES = r"\x1b\[[0-9;?]*[A-Za-z]|\r"
 # Lines that `grep -n` or `cat -n` quotes from a file.
@@ -45,7 +37,8 @@ _QUOTED_LINES = r"(?m)^(?:(?:[0-9A-Za-z_./-]*/[0-9A-Za-z_.-]+[:-])?[0-9]+[:-][ \
 def annotate_outputs(events: pl.DataFrame) -> pl.Series:
     """`shell_output`: the `Output` flags of a result that may tell of trouble, and null for every other event."""
     flagged = (pl.col("exit_code") != 0).fill_null(False) | is_set("is_error")
-    suspect = events.select(IS_RESULT & (flagged | pl.col("output").str.contains(_STEMS))).to_series()
+    hinted = pl.col("output").str.contains(wording.HINT)
+    suspect = events.select(IS_RESULT & (flagged | hinted)).to_series()
     return where(suspect, events["output"], lambda outputs: once_each(_edges(outputs), _read)).alias("shell_output")
 
 

@@ -72,6 +72,8 @@ def test_a_score_logged_as_words_needs_values():
 def test_a_score_outside_its_range_is_refused():
     with pytest.raises(SignalError, match=r"'s0' logs 4 .* range"):
         scores_of("own", [agent(), logged(4.0)], **rule(score="quality", better="higher"))
+    lenient = rule(score="quality", better="higher", skip_invalid=True)
+    assert scores_of("own", [agent(), logged(4.0), logged(0.5)], **lenient) == [0.5]
 
 
 @pytest.mark.parametrize(
