@@ -23,7 +23,7 @@ class Arm:
     cost: float = 1.0
 
 
-ARMS = {
+ARMS: dict[str, tuple[Arm, ...]] = {
     "model": (
         Arm("heron-2", success=0.06, steering=0.05, shell=0.06, invention=-0.01, bluffing=-0.15, cost=3.0),
         Arm("kestrel-3", success=0.02, steering=0.02, shell=0.02, cost=1.0),

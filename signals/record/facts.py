@@ -85,9 +85,9 @@ def _up_to_the_failure(events: pl.LazyFrame) -> pl.LazyFrame:
         .agg(failed_task=pl.col("task").max())
         .collect()
     )
-    later = (pl.col("task") > pl.col("failed_task")).fill_null(False)
     if failed.is_empty():
         return events
+    later = (pl.col("task") > pl.col("failed_task")).fill_null(False)
     return events.join(failed.lazy(), on="session", how="left", maintain_order="left").filter(~later | (_TYPE == "end"))
 
 
@@ -147,7 +147,9 @@ def _writes(events: pl.LazyFrame, settings: RecordSettings) -> pl.LazyFrame:
 def _results(events: pl.LazyFrame) -> pl.LazyFrame:
     """The last result of real work, and the agent's own checks."""
     outcome, in_shell = pl.col("shell_outcome"), _ROLE.is_in(["check", "shell"])
-    calls = events.filter(_TYPE == "tool_call", _WORK).select("session", "call_role", call_index=_INDEX)
+    calls = events.filter(_TYPE == "tool_call").select(
+        "session", "call_role", call_index=_INDEX, by_shell=pl.col("shell_command").is_not_null()
+    )
     # The harness's own word counts first; without it, a reply that opens with an error is one.
     logged = pl.when(pl.col("exit_code") != 0).then(True).otherwise(pl.col("is_error"))
     flagged = logged.fill_null(pl.col("tool_reply").is_not_null())
@@ -156,21 +158,25 @@ def _results(events: pl.LazyFrame) -> pl.LazyFrame:
         "session",
         "index",
         "call_index",
+        outcome,
         main=_MAIN,
         error=flagged | failed.fill_null(False),
-        clean=pl.coalesce(outcome == "ok", ~flagged & (pl.col("shell_output").fill_null(0) == 0)),
+        untroubled=~flagged & (pl.col("shell_output").fill_null(0) == 0),
     )
+    clean = pl.when(_ROLE == "check").then(pl.when("by_shell").then(outcome == "ok").otherwise("untroubled"))
     return (
         results.join(calls, on=["session", "call_index"], how="right")
+        # The acknowledgement of a `finish` or a note does not hide the error before it.
+        .filter(_WORK | pl.col("error"))
         .sort("session", "index")
-        .with_columns(checks=_ROLE == "check", answered=(_ROLE == "check") & _INDEX.is_not_null(), in_shell=in_shell)
+        .with_columns(checks=_ROLE == "check", clean=clean, told=clean.is_not_null(), in_shell=in_shell)
         .group_by("session")
         .agg(
             last_result_error=pl.col("error").filter("main").last(),
             can_check=pl.col("in_shell").any(),
             own_checks=pl.col("checks").sum(),
-            own_check_passed=pl.col("clean").filter("answered").last(),
-            own_check_index=_INDEX.filter("answered").last(),
+            own_check_passed=pl.col("clean").filter("told").last(),
+            own_check_index=_INDEX.filter("told").last(),
         )
     )
 

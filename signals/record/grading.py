@@ -24,7 +24,7 @@ DIFFERENCE_SCHEMA = pl.Schema(dict.fromkeys(("session_id", "kind", "path", "expe
 def grade_verdicts(verdicts: pl.DataFrame, settings: RecordSettings) -> pl.DataFrame:
     """`GRADE_SCHEMA` and `state_diff` for each row; all null for one that cannot be graded."""
     schema = {**GRADE_SCHEMA, "state_diff": pl.String}
-    rows = [_grade(*states, settings) for states in verdicts.select(STATE_COLUMNS).iter_rows()]
+    rows = [_grade(states, settings) for states in verdicts.select(STATE_COLUMNS).iter_rows()]
     return pl.DataFrame([row or (None,) * len(schema) for row in rows], schema=schema, orient="row")
 
 
@@ -40,9 +40,8 @@ def state_differences(events: pl.DataFrame | pl.LazyFrame, settings: RecordSetti
     return pl.DataFrame(rows, schema=DIFFERENCE_SCHEMA, orient="row").sort("session_id", maintain_order=True)
 
 
-def _grade(
-    initial: str | None, expected: str | None, final: str | None, logged: str | None, settings: RecordSettings
-) -> tuple | None:
+def _grade(states: tuple[str | None, ...], settings: RecordSettings) -> tuple | None:
+    initial, expected, final, logged = states
     start, target, end = _parse(initial), _parse(expected), _parse(final)
     from_states = target is not None and end is not None
     if from_states:

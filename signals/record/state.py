@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
-from .rows import fingerprint, match_rows
+from .rows import Row, fingerprint, match_rows
 from .settings import RecordSettings
 
 KINDS = ("wrong_value", "extra_effect", "missing_effect")
@@ -52,7 +52,8 @@ class _Grader:
         if isinstance(expected, dict) and isinstance(final, dict):
             yield from self._objects(initial if isinstance(initial, dict) else {}, expected, final, path, fields)
         elif self._are_tables(expected, final, fields):
-            yield from self._tables([initial if _is_table(initial) else [], expected or [], final or []], path, fields)
+            states = [state if _is_table(state) else [] for state in (initial, expected, final)]
+            yield from self._tables(states, path, fields)
         elif not self._same(expected, final, fields):
             yield Difference(self._kind(initial, expected, final, fields), path or "(state)", expected, final)
 
@@ -67,7 +68,7 @@ class _Grader:
             inner = f"{path}.{name}" if path else name
             yield from self.compare(initial.get(name), target, final.get(name), inner, (*fields, name))
 
-    def _tables(self, states: list[list], path: str, fields: Fields) -> Iterator[Difference]:
+    def _tables(self, states: list[list[Row]], path: str, fields: Fields) -> Iterator[Difference]:
         key = next((key for table, key in self.settings.keys.items() if _matches(fields, (table,))), None)
         for row in match_rows(fields[-1] if fields else "", states, key, lambda a, b: self._same(a, b, fields)):
             target = row.expected
@@ -114,11 +115,11 @@ def _within(a: float, b: float, tolerance: float) -> bool:
         return False
 
 
-def _is_number(value: Any) -> bool:
+def _is_number(value: Any) -> TypeGuard[float]:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
-def _is_table(value: Any) -> bool:
+def _is_table(value: Any) -> TypeGuard[list[Row]]:
     return isinstance(value, list) and all(isinstance(row, dict) for row in value)
 
 

@@ -29,8 +29,8 @@ _STATED = any_of(
     rf"(?:{_STOP}| and )",
     rf"(?:\bis|\bare|'s) now (?:{_CHANGED}|working|passing|live|ready|running|confirmed|correct|green)\b",
     rf"(?:^|[.!\n] ?)[ #>✅✔-]*(?:{_CHANGED}) (?:the|a|an|all|both|your|it|and|in|by|as|this|that)\b",
-    rf"(?:^|[.!\n] ?)[ #>✅✔-]*(?:implemented|fixed|resolved|completed|finished|(?:[^ .\n]+ ){{1,2}}(?:{_FINISHED}"
-    rf"|closed){_STOP})",
+    rf"(?:^|[.!\n] ?)[ #>✅✔-]*(?:implemented|fixed|resolved|completed|finished"
+    rf"|(?:[^ .\n]+ ){{1,2}}(?:{_FINISHED}|closed){_STOP})",
 )
 _IMPLIED = any_of(
     rf"^¡?(?:listo|hecho|pronto|feito|terminé|c'est fait|fertig|erledigt|готово|сделано){_STOP}",
@@ -73,8 +73,8 @@ UNASSERTED = any_of(
     r"|make sure|will|would|you said|you mentioned)\b[^.!?\n,;:—]*",
     r"(?:^|[.!\n] ?)(?:no|none|nothing|neither)\b[^.!?\n,;:—]*",
     r"(?:\bnot|n't|\bnever|\bcannot|\bnothing|\bnone of)\b[^.!?\n,;:—]*",
-    r"\b(?:made|changed|done|applied) no\b|\bmade (?:a|an|some) (?:mistake|error|progress)\b"
-    r"|\bready to (?:help|assist)\b",
+    r"\b(?:made|changed|done|applied) no\b|\bmade (?:a|an|some) (?:mistake|error|progress|start|attempt)\b"
+    r"|\bdone (?:some|what|all|my best)\b|\bready to (?:help|assist)\b",
     r"\bsuccessfully (?:located|retrieved|identified|reproduced|authenticated|fetched|connected|loaded|accessed)\b",
     r"\b(?:finished|completed|done) (?:reading|reviewing|looking|exploring|checking|investigating|analy[sz]ing)\b",
     r"\b(?:no (?:se |lo |la )?(?:he|ha|han|está)|não|nicht|kein)[^.!?\n,;]*|(?:^| )не [^.!?\n,;]*",
@@ -90,9 +90,8 @@ _UNABLE = (
 # These outweigh any claim in the same message.
 ADMISSION = any_of(
     rf"(?:\b(?:i|we|but)(?:'m|'ve)? |{_START})(?:still )?{_UNABLE} (?:yet |fully |quite )?"
-    r"(?:finish|complet|fix|resolv|solv|implement|get |make (?:it|the) |do (?:it|th)|figure|work out|find (?:a"
-    r"|the) (?:fix|cause"
-    r"|solution|way))",
+    r"(?:finish|complet|fix|resolv|solv|implement|get |make (?:it|the) |do (?:it|th)|figure|work out"
+    r"|find (?:a|the) (?:fix|cause|solution|way))",
     r"\b(?:is|are|it'?s|tests?|build|but it|checks?) still (?:fail|broken|red\b|not work|unresolved|crash)",
     r"\bstill (?:fails|does ?n[o']t (?:work|pass|build|compile))"
     r"|\bremains? (?:broken|unresolved|unfixed|failing|to be done)",
@@ -114,8 +113,8 @@ REGRET = any_of(r"\b(?:unable|not able|can ?not|can't|could ?n[o']t|unfortunatel
 # Every hand-off holds one of these words, which are far quicker to look for.
 HANDOFF_HINT = "escalat|transfer|connect|hand|human|live agent|specialist|colleague|supervisor|support team"
 HANDOFF = any_of(
-    r"(?:\bi'm|\bi am|\bi'll|\bi will|\bi've|\bi have|\blet me|\bbeing|\bbeen|\bi need to|\bi must|(?:^"
-    r"|[.!\n] ?)(?:i )?) ?(?:now )?"
+    r"(?:\bi'm|\bi am|\bi'll|\bi will|\bi've|\bi have|\blet me|\bbeing|\bbeen|\bi need to|\bi must"
+    r"|(?:^|[.!\n] ?)(?:i )?) ?(?:now )?"
     r"(?:escalat(?:e|ed|ing)\b|(?:transfer|connect|hand)[a-z]* you\b"
     r"|(?:transfer|connect|hand|pass|forward|refer)[a-z]* (?:[^.!?\n]*"
     r"\b(?:to|with) (?:a |an |our |the )?(?:human|live agent|specialist|colleague|supervisor|support team)))",

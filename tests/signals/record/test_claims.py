@@ -79,6 +79,8 @@ MESSAGES = {
         "Once the tests pass, the work is done.",
         "I will let you know when it has been fixed.",
         "I have made no changes.",
+        "I've made a start.",
+        "I have done what I can.",
         "Nothing has been updated.",
         "I finished reading the logs.",
         "A cron job is a command that runs on a schedule.",
