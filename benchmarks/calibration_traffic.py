@@ -76,10 +76,10 @@ def live(
         "user_id": names("user", user),
         "ts": pl.Series(((FIRST_DAY + time) * 86_400e6).astype(np.int64)).cast(pl.Datetime("us", "UTC")),
         "context:hard": names("hard", hard.astype(np.int64)),
-        "cost_usd": price[arm] * rng.lognormal(-0.32, 0.8, size) + 0.05 * hard,
+        "cost_usd": price[arm] * rng.lognormal(-0.32, 0.8, size) * (0.8 + 0.5 * hard) * (0.85 + 0.3 * time / days),
     }
     rates = {signal: multiple * lifts for signal, (*_, multiple) in SIGNALS.items()}
-    return World(pl.DataFrame(columns), rates, price + 0.05 * 0.4)
+    return World(pl.DataFrame(columns), rates, price)
 
 
 def _last_arm(weight: Floats, arms: int = len(LIFTS)) -> Floats:

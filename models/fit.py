@@ -40,6 +40,7 @@ class Fit:
     arms: tuple[str, ...]
     outcomes: tuple[str, ...]  # the signals, then the cost
     level: Floats  # the outcome if every session had that arm; NaN where it cannot be estimated
+    own_mean: Floats  # weighted, over the blocks that the arm ran in
     covariance: Floats  # arms, outcomes, arms, outcomes
     sessions: Ints  # by arm
     scored: Floats  # sessions with a unit, in blocks shared with another arm

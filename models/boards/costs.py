@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from ..arrays import Floats, Ints
+from ..arrays import Floats, Ints, ratio
 from ..fit import t_quantile
 from ..study import COST, Study
 from .board import Board
@@ -13,6 +13,7 @@ from .leaderboard import KEY, Row, rates
 from .plain import amount_interval
 from .ranks import frontier
 
+FAR_APART = 1.5
 QUANTILES = {"cost_per_task_p25": 0.25, "cost_per_task_p50": 0.5, "cost_per_task_p95": 0.95}
 COSTS = pl.Schema(
     KEY
@@ -27,15 +28,13 @@ def cost_rows(board: Board) -> Iterator[Row]:
     ranked = np.array([arms.names.index(arm) for arm in found.arms], np.int64)
     size, joint = len(ranked), found.joint.copy()
     cost, low, high = mean.rate.copy(), mean.low.copy(), mean.high.copy()
-
-    # Costs scale where the regression adds, which can take a cheap arm below zero, and a free one is simply free.
-    estimated = (found.cost > 0) & (mean.rate[ranked] > 0)
-    reach = np.sqrt(np.maximum(np.diag(joint)[size:], 0)) * t_quantile(found.cost_df)
-    for column, values in zip((cost, low, high), (found.cost, *amount_interval(found.cost, reach)), strict=True):
-        column[ranked[estimated]] = values[estimated]
-    plain_places = size + np.flatnonzero(~estimated)
-    joint[plain_places] = joint[:, plain_places] = 0
-    joint[plain_places, plain_places] = np.nan_to_num((high - low)[ranked[~estimated]] / 3.92) ** 2
+    if size and COST in board.fit.outcomes:
+        cost[ranked], low[ranked], high[ranked] = _estimates(board, cost[ranked], low[ranked], high[ranked])
+        # The draws take the width of the interval that is shown.
+        se = np.nan_to_num(cost * np.log(ratio(high, low, 1.0)))[ranked] / (2 * t_quantile(found.cost_df))
+        stretch = np.append(np.ones(size), ratio(se, np.sqrt(np.maximum(np.diag(joint)[size:], 0))))
+        joint *= np.outer(stretch, stretch)
+        joint[range(size, 2 * size), range(size, 2 * size)] = se**2
 
     standing: dict[int, Row] = {code: {"net_improvement": net} for code, net in zip(ranked, found.net, strict=True)}
     priced = np.flatnonzero(np.isfinite(high[ranked]))
@@ -55,6 +54,31 @@ def cost_rows(board: Board) -> Iterator[Row]:
             | dict(zip(QUANTILES, per_task[code], strict=True))
             | standing.get(code, {})
         )
+
+
+def _estimates(board: Board, plain: Floats, plain_low: Floats, plain_high: Floats) -> tuple[Floats, Floats, Floats]:
+    """The ranked arms' costs and intervals.
+
+    For the blocks that an arm missed, the regression adds what other arms' costs moved by. But costs tend to scale:
+    a dearer month adds cents to a cheap arm and dollars to a dear one. So the interval also holds the scaled answer,
+    which takes over where the two are far apart.
+    """
+    fit, found = board.fit, board.effects
+    added, own = found.cost, fit.own_mean[fit.ranked, fit.outcomes.index(COST)]
+    sessions = fit.sessions[fit.ranked] * np.isfinite(added)
+    typical = float(ratio(np.nan_to_num(added) @ sessions, sessions.sum()))
+    scaled = own * ratio(typical, typical - (added - own), np.nan)
+    scaled = np.where(scaled > 0, scaled, plain)
+    close = (added > scaled / FAR_APART) & (added < scaled * FAR_APART)
+
+    se = np.sqrt(np.maximum(np.diag(found.joint)[len(added) :], 0))
+    low, high = amount_interval(added, se * t_quantile(found.cost_df))
+    factor = ratio(scaled, plain, 1.0)
+    return (
+        np.where(close, added, scaled),
+        np.where(close, np.fmin(low, low * ratio(scaled, added)), plain_low * np.minimum(factor, 1)),
+        np.where(close, np.fmax(high, high * ratio(scaled, added)), plain_high * np.maximum(factor, 1)),
+    )
 
 
 def _task_quantiles(board: Board) -> Floats:

@@ -16,6 +16,7 @@ class Levels:
     """One component on one outcome, by arm."""
 
     level: Floats  # NaN where it cannot be estimated
+    own_mean: Floats  # weighted, over the arm's own sessions
     influence: Floats  # clusters by arms; its cross product is the covariance
     scored: Floats
     clusters: Floats
@@ -81,6 +82,7 @@ def levels(fit: Regression, settings: Settings) -> list[Levels]:
                 level=np.where(held.measured, base + slopes, np.nan)[:-1],
                 influence=(moves[:, span.start : span.stop - 1] + (common / total_weight)[:, None])
                 * held.measured[:-1],
+                own_mean=ratio(fit.by_column(fit.cell_weight * fit.fitted)[span], arm_weight, np.nan)[:-1],
                 scored=held.scored[:-1],
                 clusters=held.clusters[:-1],
                 effective_clusters=held.effective_clusters[:-1],

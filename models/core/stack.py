@@ -67,6 +67,7 @@ def _stacked(design: Design, arms: tuple[str, ...], by_outcome: dict[str, Levels
         arms=arms,
         outcomes=tuple(by_outcome),
         level=_by_arm(found, "level", size),
+        own_mean=_by_arm(found, "own_mean", size),
         covariance=covariance.copy(),
         sessions=counts[counts > 0],
         scored=_by_arm(found, "scored", size),

@@ -102,8 +102,9 @@ def test_tax_conjoint(corpus, name):
     for factor, baseline in expected.select("factor", "baseline").unique().rows():
         options += ["--component", factor, "--baseline", baseline]
     found = expected.join(estimate(folder / "profiles.csv", *options)[0], left_on="level", right_on="arm")
-    assert found["effect"].to_list() == approx(expected["estimate"].to_list(), abs=1e-6)
-    assert found["se"].to_list() == approx(expected["se_cluster"].to_list(), abs=1e-6)
+    assert found.height == expected.height
+    assert found["effect"].to_list() == approx(found["estimate"].to_list(), abs=1e-6)
+    assert found["se"].to_list() == approx(found["se_cluster"].to_list(), abs=1e-6)
 
 
 def test_open_bandit(corpus):

@@ -135,6 +135,13 @@ def test_costs_leave_unpriced_sessions_out_and_count_them():
     assert (found["a"]["on_frontier"], found["b"]["on_frontier"]) == (True, False)
 
 
+def test_a_cheap_late_entrant_is_not_charged_the_dear_arms_drift():
+    frame = counts(("dear", 100, 200, 0, 0.5), ("dear", 100, 200, 1, 0.5), ("cheap", 100, 200, 1, 0.5))
+    found = by_arm(frame.with_columns(cost_usd=pl.Series([1.0] * 200 + [2.0] * 200 + [0.02] * 200)), "costs")["cheap"]
+    # Everything cost half as much on the first day. Adding the dear arm's change would give less than nothing.
+    assert 0.01 < found["cost_per_session"] < 0.02 <= found["ci_high"] + 1e-12
+
+
 def test_measures_are_ratios_of_sums():
     frame = sessions(
         ["a"] * 3, [1] * 3, shell_runs=[2, 3, None], shell_recovered=[2, 1, None], shell_retries=[3, 3, None]
