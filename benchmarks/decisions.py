@@ -5,7 +5,7 @@ python -m benchmarks.decisions [nightly] [plan] [observational] [routing] [--rep
 
 import argparse
 from collections.abc import Callable, Iterator
-from datetime import timedelta
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,6 @@ from benchmarks.decisions_traffic import SIGNAL, confounded, segmented, trial
 from tautrace.models.analyse import analyse
 from tautrace.models.decide.compare import compare
 from tautrace.models.decide.plan import Trial, plan
-from tautrace.models.decide.results import Comparison
 from tautrace.models.fitting import fit_component
 from tautrace.models.settings import Settings
 from tautrace.models.study import Study
@@ -45,22 +44,47 @@ SEGMENTS: dict[str, Row] = {
 }
 
 
-def each_night(sessions: pl.DataFrame, nights: int, **options: Any) -> Iterator[Comparison]:
-    start = sessions["ts"].dt.truncate("1d")[0]
-    for night in range(1, nights + 1):
-        so_far = sessions.head(sessions["ts"].search_sorted(start + timedelta(days=night)))
-        if so_far["arm:model"].n_unique() == 2:
-            yield compare(so_far, DEFAULTS, "new", "old", segments=False, **options)
+def plain_z_scores(sessions: pl.DataFrame, ends: list[int]) -> Iterator[tuple[float, float]]:
+    """The textbook clustered z of Net Improvement, and of success, on the sessions up to each end."""
+    user, new = sessions["user_id"].cast(pl.Int64).to_numpy(), (sessions["arm:model"] == "new").to_numpy()
+    totals, units = (
+        sessions.select(f"{kind}:{SIGNAL}", f"{kind}:praise").fill_null(0).to_numpy().T for kind in ("total", "units")
+    )
+    for end in ends:
+        gaps, influence = np.zeros(2), np.zeros((2, user[:end].max() + 1))
+        for signal, (sign, side) in product(range(2), ((1, new[:end]), (-1, ~new[:end]))):
+            total, count = totals[signal, :end] * side, units[signal, :end] * side
+            rate = total.sum() / max(count.sum(), 1)
+            gaps[signal] += sign * rate
+            influence[signal] += sign * np.bincount(user[:end], total - rate * count) / max(count.sum(), 1)
+        yield gaps.sum() / np.linalg.norm(influence.sum(axis=0)), gaps[0] / np.linalg.norm(influence[0])
 
 
-def nightly(scenario: str, replications: int, nights: int = 60) -> Row:
-    """Two identical arms, compared every night. The naive rule takes the same estimate, 1.96 standard errors wide."""
-    winners = naive = 0
+def nightly(scenario: str, replications: int, nights: int = 60, screen: float = 2.0) -> Row:
+    """Two identical arms, looked at every night.
+
+    A verdict takes over 3 standard errors, so to save time `compare` is skipped on nights when the textbook z is under
+    `screen`. The first replications skip nothing, and `skipped_winners` counts what the screen would have missed there.
+    """
+    winners = naive = missed = 0
     for seed in range(replications):
-        looks = list(each_night(trial(seed, days=nights, **NIGHTLY[scenario]).drop("cost_usd"), nights))
-        winners += any(look.verdict in ("better", "worse") for look in looks)
-        naive += any(abs(look.difference) > 1.96 * look.signals["se"][0] for look in looks if look.difference)
-    return {"false_winner": winners / replications, "naive_false_winner": naive / replications}
+        sessions = trial(seed, days=nights, **NIGHTLY[scenario])
+        midnights = sessions["ts"].dt.date().rle_id().to_numpy()
+        ends = np.searchsorted(midnights, np.arange(nights), side="right").tolist()
+        scores = np.abs(list(plain_z_scores(sessions, ends)))
+        striking = scores.max(axis=1) >= screen
+        won = [
+            night
+            for night in np.flatnonzero(striking | (seed < replications // 50))
+            if (so_far := sessions.head(ends[night]))["arm:model"].n_unique() == 2
+            and compare(so_far, DEFAULTS, "new", "old").verdict in ("better", "worse")
+        ]
+        winners, missed, naive = winners + bool(won), missed + sum(~striking[won]), naive + (scores[:, 0].max() > 1.96)
+    return {
+        "false_winner": winners / replications,
+        "naive_false_winner": naive / replications,
+        "skipped_winners": missed,
+    }
 
 
 def planned(scenario: str, replications: int, margin: float = 0.05) -> Row:

@@ -64,7 +64,7 @@ def confounded(seed: int, *, n: int, router: str) -> tuple[pl.DataFrame, float]:
     size, domain, plan = random.normal(size=n), random.integers(4, size=n), random.integers(3, size=n // 5)[user]
     hard = {
         "smooth": 0.6 * size + 0.4 * (domain - 1.5),
-        "crossed": np.where((size > 0) == (domain % 2 == 0), 0.9, -0.9),
+        "crossed": np.where((size > 0.3) == (domain % 2 == 0), 0.9, -0.9),
         "users": 0.9 * (plan - 1),
     }[router]
     chance = softmax(np.outer(hard, [0.8, 0, -0.8]), axis=1)

@@ -15,7 +15,7 @@ from ..core.regression import regress
 from ..core.sample import Sample, blocking, lay_out
 from ..design import Design, clusters
 from ..study import Outcome, Study
-from .context import context_keys
+from .context import Key, context_keys
 
 if TYPE_CHECKING:
     from .profiles import Profiles
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 LEAST_SESSIONS = 60
 LEAST_CLUSTERS = 6
+_PAIR_SAMPLE = 20_000
 
 
 @dataclass(frozen=True)
@@ -56,12 +57,11 @@ def balance(study: Study, design: Design) -> Balance | None:
 
 
 def _balance(study: Study, design: Design) -> Balance:
-    from .profiles import build_profiles
     from .propensity import estimate_propensities
 
     settings, sample = study.settings.causal, lay_out(study, design)
     keys = study.once(("context", design), lambda: context_keys(study, design.rows))
-    profiles = build_profiles(keys, design.rows, blocking(study, design).block, sample.cluster, settings)
+    profiles = _profiles(study, design, keys)
     found = estimate_propensities(profiles, design.arms, design.rows, settings)
     cell = crossed(sample.cell, found.stratum)
     example = examples(cell)
@@ -76,6 +76,20 @@ def _balance(study: Study, design: Design) -> Balance:
         cell_columns=sample.cell_columns[:, parent],
     )
     return Balance(tuple(key.name for key in keys), balanced, profiles, found)
+
+
+def _profiles(study: Study, design: Design, keys: list[Key]) -> "Profiles":
+    """On the keys, the time, and any pairs of those that choose the arm together."""
+    from .pairs import telling_pairs
+    from .profiles import build_profiles, sample_of, time_keys
+    from .propensity import additive_odds
+
+    settings, rows, block = study.settings.causal, design.rows, blocking(study, design).block
+    keys, cluster = [*keys, *time_keys(block)], clusters(study, design)
+    profiles = build_profiles(keys, rows, block, cluster, settings)
+    learn = sample_of(profiles.learn, _PAIR_SAMPLE, np.random.default_rng(settings.seed))
+    pairs = telling_pairs(keys, rows, learn, design.arms.codes, additive_odds(profiles, design.arms, rows, learn))
+    return build_profiles([*keys, *pairs], rows, block, cluster, settings) if pairs else profiles
 
 
 def adjusted_levels(study: Study, design: Design, outcome: Outcome, within: Mask | None = None) -> Levels | None:

@@ -8,12 +8,13 @@ import numpy as np
 import polars as pl
 from scipy.special import fdtrc
 
-from ..arrays import Floats, Ints
+from ..arrays import Floats, Ints, Mask
 from ..design import Design, largest
 from ..fit import Fit
 from ..study import Study
+from ..words import listed
 from .context import Key, context_keys
-from .subsets import Subset, combine, fit_subset
+from .subsets import Subset, combine, fit_subsets, mixed
 
 SCHEMA = pl.Schema(
     {
@@ -22,6 +23,7 @@ SCHEMA = pl.Schema(
         "key": pl.String,
         "segment": pl.String,
         "arm": pl.String,
+        "signals": pl.String,
         "sessions": pl.Int64,
         "effect": pl.Float64,
         "ci_low": pl.Float64,
@@ -34,12 +36,14 @@ SCHEMA = pl.Schema(
 MOST_ARMS = 12
 MOST_SEGMENTS = 8
 LEAST_CLUSTERS = 20  # for an arm in a segment
+SIZEABLE = 0.05  # of the sessions
 ALPHA = 0.05
 
 
 @dataclass(frozen=True)
 class _Split:
     key: str
+    signals: tuple[str, ...]
     arms: Ints  # places in the fit
     segments: dict[str, Subset]
     sessions: dict[str, Ints]  # by segment, then arm
@@ -53,6 +57,7 @@ def heterogeneity_rows(study: Study, design: Design, fit: Fit) -> Iterator[dict[
         corrected = min(max(corrected, split.p_value * (len(splits) - place)), 1.0)  # Holm
         shared = {"component": design.component, "design": design.kind, "key": split.key, "p_value": corrected}
         shared |= {"changes_effect": corrected < ALPHA, "summary": _summary(split, fit, corrected < ALPHA)}
+        shared["signals"] = ", ".join(split.signals)
         for segment, subset in split.segments.items():
             for arm, across in zip(split.arms, _against_mean(split.arms, len(fit.arms)), strict=True):
                 effect = combine([(subset, across)])
@@ -61,25 +66,46 @@ def heterogeneity_rows(study: Study, design: Design, fit: Fit) -> Iterator[dict[
 
 
 def _split(study: Study, design: Design, fit: Fit, key: Key) -> _Split | None:
-    segments, sessions = {}, {}
     cut, present = key.segments(design.rows, MOST_SEGMENTS), design.arms.counts(design.rows) > 0
-    for code, name in enumerate(cut.names):
-        within = design.rows & (cut.codes == code)
-        subset = fit_subset(study, design, fit.weights, within) if within.sum() >= 2 * LEAST_CLUSTERS else None
-        if subset is not None and _measured(subset).sum() >= 2:
-            segments[name], sessions[name] = subset, design.arms.counts(within)[present]
-    # Segments that lack an arm are given up, smallest first, until two arms are in all the rest.
-    while len(segments) >= 2:
-        everywhere = np.logical_and.reduce([fit.ranked, *map(_measured, segments.values())])
-        arms = np.flatnonzero(largest(fit.sessions * everywhere, MOST_ARMS))
-        if len(arms) >= 2:
-            return _Split(key.name, arms, segments, sessions, _wald(list(segments.values()), arms))
-        del segments[min(segments, key=lambda name: sessions[name].sum())]
-    return None
+    fits, measured, sessions = {}, {}, {}
+    for code in np.argsort(-cut.counts(design.rows), kind="stable"):
+        name, within = cut.names[code], design.rows & (cut.codes == code)
+        if within.sum() >= 2 * LEAST_CLUSTERS:
+            fits[name], sessions[name] = (
+                fit_subsets(study, design, fit.weights, within),
+                design.arms.counts(within)[present],
+            )
+            clusters = [fits[name][each].clusters if each in fits[name] else 0 * fit.sessions for each in fit.weights]
+            measured[name] = fit.ranked & (np.array(clusters) >= LEAST_CLUSTERS)
+
+    kept, usable = _common_ground(
+        measured, {name: counts.sum() / fit.sessions.sum() for name, counts in sessions.items()}
+    )
+    if len(kept) < 2:
+        return None
+    weights = {name: weight for (name, weight), arms in zip(fit.weights.items(), usable, strict=True) if arms.any()}
+    arms = np.flatnonzero(largest(fit.sessions * usable.any(axis=0), MOST_ARMS))
+    segments = {name: mixed(fits[name], weights) for name in cut.names if name in kept}
+    return _Split(key.name, tuple(weights), arms, segments, sessions, _wald(list(segments.values()), arms))
 
 
-def _measured(subset: Subset) -> np.ndarray:
-    return np.isfinite(subset.level) & (subset.clusters >= LEAST_CLUSTERS)
+def _common_ground(measured: dict[str, Mask], shares: dict[str, float]) -> tuple[list[str], Mask]:
+    """Segments, and the signals by arms that all of them have. `measured` has the largest segment first.
+
+    A signal gives way to a sizeable segment that lacks it; a small segment gives way to the signals.
+    """
+    kept, usable = [], np.True_
+    for name, has in measured.items():
+        both = usable & has
+        if both.sum(axis=1).max() >= 2 and (not kept or shares[name] >= SIZEABLE or both.sum() == usable.sum()):
+            kept, usable = [*kept, name], both
+            # As many signals as can be had for most of the arms.
+            signals = both.sum(axis=1) >= max(2, 0.75 * both.sum(axis=1).max())
+            arms = both[signals].all(axis=0)
+            if arms.sum() < 2:
+                signals = np.arange(len(both)) == both.sum(axis=1).argmax()
+            usable = np.outer(signals, both[signals].all(axis=0))
+    return kept, np.asarray(usable)
 
 
 def _against_mean(arms: Ints, size: int) -> Floats:
@@ -106,8 +132,13 @@ def _wald(subsets: list[Subset], arms: Ints) -> float:
 
 def _summary(split: _Split, fit: Fit, changes: bool) -> str:
     word = "association" if fit.design == "observational" else "effect"
+    on = (
+        ""
+        if len(split.signals) == len(fit.weights)
+        else f" This is on {listed(split.signals)}, which every segment has."
+    )
     if not changes:
-        return f"No clear sign that the {word} of {fit.component} depends on {split.key}."
+        return f"No clear sign that the {word} of {fit.component} depends on {split.key}.{on}"
     names = list(split.segments)
     levels = np.array([subset.level[split.arms] for subset in split.segments.values()])
     leads = levels[:, :, None] - levels[:, None, :]
@@ -117,5 +148,5 @@ def _summary(split: _Split, fit: Fit, changes: bool) -> str:
         f"The {word} of {fit.component} depends on {split.key}: "
         f"{fit.arms[split.arms[first]]} against {fit.arms[split.arms[second]]} is "
         f"{lead.max():+.1f} points where {split.key} is {names[lead.argmax()]}, "
-        f"and {lead.min():+.1f} where it is {names[lead.argmin()]}."
+        f"and {lead.min():+.1f} where it is {names[lead.argmin()]}.{on}"
     )

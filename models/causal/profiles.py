@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..arrays import Floats, Ints, Mask, crossed, dense, examples
+from ..arrays import Floats, Ints, Mask, crossed, examples
 from .context import Key
 from .settings import CausalSettings
 
@@ -34,10 +34,6 @@ class Profiles:
 def build_profiles(keys: list[Key], rows: Mask, block: Ints, cluster: Ints, settings: CausalSettings) -> Profiles:
     random = np.random.default_rng(settings.seed)
     fold = deal(cluster, rows, settings.folds, random)
-    block = dense(block)[1]
-    if blocks := int(block.max()):
-        spans = min(TIME_BINS, blocks + 1)
-        keys = [*keys, Key("time", block * spans // (blocks + 1), values=tuple(map(str, range(spans))))]
     of = crossed(fold, block, *(key.codes for key in keys))
     example = examples(of)
     return Profiles(
@@ -48,6 +44,13 @@ def build_profiles(keys: list[Key], rows: Mask, block: Ints, cluster: Ints, sett
         matrix=sparse.hstack([sparse.csr_array(key.basis(rows))[key.codes[example]] for key in keys], format="csr"),
         learn=sample_of(np.flatnonzero(rows), settings.max_fit_sessions, random),
     )
+
+
+def time_keys(block: Ints) -> list[Key]:
+    """Blocks, which are in order of time, gathered into a few spans; nothing if there is only one."""
+    blocks = int(block.max()) + 1
+    spans = min(TIME_BINS, blocks)
+    return [Key("time", block * spans // blocks, values=tuple(map(str, range(spans))))] if blocks > 1 else []
 
 
 def deal(cluster: Ints, rows: Mask, hands: int, random: np.random.Generator) -> Ints:

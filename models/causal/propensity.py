@@ -1,7 +1,7 @@
 """Each session's chance of each arm, estimated without its own cluster.
 
 A multinomial logit tilts the arms' shares of the block by the context. An EconML forest then looks for the kinds of
-session on which the logit is wrong, such as a router that reads two keys together, and its leaves mend the odds.
+session on which the logit is wrong, such as those past a router's threshold, and its leaves mend the odds.
 """
 
 from dataclasses import dataclass
@@ -55,8 +55,7 @@ def leaves(forest: Any, profiles: Profiles, which: Ints) -> Ints:
 
 def estimate_propensities(profiles: Profiles, arms: Labels, rows: Mask, settings: CausalSettings) -> Propensities:
     size = len(arms.names)
-    block = profiles.block[profiles.of]
-    counts = grid(block[rows], arms.codes[rows], None, (int(block.max()) + 1, size))
+    block, counts = profiles.block[profiles.of], _block_counts(profiles, arms, rows)
     share = ratio(counts, counts.sum(axis=1, keepdims=True))
     arm = np.where(rows, arms.codes, 0)
     sessions = np.bincount(profiles.of[rows], minlength=len(profiles.fold))
@@ -64,7 +63,7 @@ def estimate_propensities(profiles: Profiles, arms: Labels, rows: Mask, settings
     chance, forests = np.ones(len(rows)), []
     rare = np.zeros((len(profiles.fold), size), bool)
     for learn, predict in profiles.folds():
-        model = _fit_logit(profiles, learn, arm, np.log(np.maximum(share, 1e-30)))
+        model = _fit_logit(profiles, learn, arm, share)
         model = _mend(model, profiles, learn, arm, settings.seed)
         forests.append(model.forest)
         for start in range(0, len(predict), _CHUNK):
@@ -86,8 +85,21 @@ def estimate_propensities(profiles: Profiles, arms: Labels, rows: Mask, settings
     )
 
 
-def _fit_logit(profiles: Profiles, learn: Ints, arm: Ints, log_share: Floats) -> _Model:
+def additive_odds(profiles: Profiles, arms: Labels, rows: Mask, learn: Ints) -> Floats:
+    """These sessions by arms: the chances under a logit fitted to them."""
+    counts = _block_counts(profiles, arms, rows)
+    model = _fit_logit(profiles, learn, arms.codes, ratio(counts, counts.sum(axis=1, keepdims=True)))
+    return model.predict(profiles, profiles.of[learn])
+
+
+def _block_counts(profiles: Profiles, arms: Labels, rows: Mask) -> Floats:
+    shape = (int(profiles.block.max()) + 1, len(arms.names))
+    return grid(profiles.block[profiles.of[rows]], arms.codes[rows], None, shape)
+
+
+def _fit_logit(profiles: Profiles, learn: Ints, arm: Ints, share: Floats) -> _Model:
     """Ridge-penalised, with the block's shares as an offset, which library versions do not take."""
+    log_share = np.log(np.maximum(share, 1e-30))
     which, place = np.unique(profiles.of[learn], return_inverse=True)
     drawn = grid(place, arm[learn], None, (len(which), log_share.shape[1]))
     matrix, offset, sessions = profiles.matrix[which], log_share[profiles.block[which]], drawn.sum(axis=1)

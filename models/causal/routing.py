@@ -17,7 +17,7 @@ from .context import Key, context_keys
 from .profiles import build_profiles, deal, sample_of
 from .rewards import session_rewards
 from .rules import Line, learn_rule
-from .subsets import combine, fit_subset, sample_for
+from .subsets import combine, fit_subsets, sample_for
 
 SCHEMA = pl.Schema(
     {
@@ -34,6 +34,7 @@ SCHEMA = pl.Schema(
 MOST_ARMS = 12
 LEAST_SESSIONS = 400
 LEAST_CLUSTERS = 40
+_NEGLIGIBLE = 0.01
 _UNKNOWN = Estimate(np.nan, np.nan, np.nan)
 
 
@@ -57,10 +58,12 @@ class _Problem:
         for line in lines:
             if line.arm != arm:
                 within = self.held_out & line.applies(self.keys)
-                shares = {name: weight * self._share(name, within) for name, weight in mix.items()}
-                if (subset := fit_subset(self.study, self.design, shares, within)) is None:
-                    return _UNKNOWN
-                terms.append((subset, one[line.arm] - one[arm]))
+                subsets, across = fit_subsets(self.study, self.design, mix, within), one[line.arm] - one[arm]
+                for name, subset in subsets.items():
+                    share = self._share(name, within)
+                    # A signal that these tasks hardly ever have cannot be estimated there, and hardly matters.
+                    if share > _NEGLIGIBLE or np.isfinite(subset.level[across != 0]).all():
+                        terms.append((subset, across * share * mix[name]))
         return combine(terms) if terms else _UNKNOWN
 
     def _share(self, name: str, within: Mask) -> float:
@@ -126,7 +129,7 @@ def _candidates(study: Study, design: Design, fit: Fit) -> tuple[Ints, Mask]:
 def _goals(problem: _Problem, learning: Mask, default: int) -> dict[str, Floats]:
     """What is added to each arm's reward. To save money, the cheapest arm may lose half the margin and still win."""
     goals = {"quality": np.zeros(len(problem.arms))}
-    if (costs := fit_subset(problem.study, problem.design, {COST: 1}, learning)) is not None:
+    if (costs := fit_subsets(problem.study, problem.design, [COST], learning).get(COST)) is not None:
         saving = np.nan_to_num(costs.level[problem.arms[default]] - costs.level[problem.arms])
         if saving.max() > 0:
             goals["cost"] = problem.study.settings.causal.routing_margin / 2 * saving / saving.max()

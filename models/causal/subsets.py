@@ -1,6 +1,6 @@
 """The board's own estimator on part of the sessions, with each cluster's influence so that parts can be combined."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,16 +17,12 @@ from .adjust import adjusted_levels, balance
 
 @dataclass(frozen=True)
 class Subset:
-    """A weighted mix of outcomes, by arm."""
+    """One outcome, or a mix of them, by arm in the order of the design's sample."""
 
     level: Floats  # NaN where any of the outcomes cannot be estimated
     influence: Floats  # clusters by arms
     floor: Floats  # variance added for outcomes that almost never vary
     clusters: Floats  # the effective number, on the outcome that has fewest
-
-    @property
-    def covariance(self) -> Floats:
-        return self.influence.T @ self.influence + np.diag(self.floor)
 
 
 def sample_for(study: Study, design: Design) -> Sample:
@@ -34,16 +30,28 @@ def sample_for(study: Study, design: Design) -> Sample:
     return balanced.sample if balanced else study.once(("subset sample", design), lambda: lay_out(study, design))
 
 
-def fit_subset(study: Study, design: Design, mix: Mapping[str, float], within: Mask) -> Subset | None:
-    """None if an outcome has no unit there. Arms are in the order of the design's sample."""
-    parts = [(weight, found) for name, weight in mix.items() if (found := _levels(study, design, name, within))]
-    if len(parts) < len(mix) or not parts:
-        return None
+def fit_subsets(study: Study, design: Design, outcomes: Iterable[str], within: Mask) -> dict[str, Subset]:
+    """Those of the outcomes that have any unit there: a kind of task may never have some signal."""
+    return {
+        name: Subset(
+            found.level,
+            found.influence,
+            np.maximum(found.least_variance - found.own_variance, 0),
+            np.where(np.isfinite(found.level), found.effective_clusters, 0),
+        )
+        for name in outcomes
+        if (found := _levels(study, design, name, within))
+    }
+
+
+def mixed(subsets: Mapping[str, Subset], weights: Mapping[str, float]) -> Subset:
+    """The weighted mean of the outcomes in `weights`."""
+    parts = [(weight / sum(weights.values()), subsets[name]) for name, weight in weights.items()]
     return Subset(
-        level=np.sum([weight * found.level for weight, found in parts], axis=0),
-        influence=np.sum([weight * found.influence for weight, found in parts], axis=0),
-        floor=np.sum([w**2 * np.maximum(found.least_variance - found.own_variance, 0) for w, found in parts], axis=0),
-        clusters=np.min([found.effective_clusters for _, found in parts], axis=0),
+        level=np.sum([weight * part.level for weight, part in parts], axis=0),
+        influence=np.sum([weight * part.influence for weight, part in parts], axis=0),
+        floor=np.sum([weight**2 * part.floor for weight, part in parts], axis=0),
+        clusters=np.min([part.clusters for _, part in parts], axis=0),
     )
 
 

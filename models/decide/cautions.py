@@ -1,7 +1,7 @@
 """What a reader should know before acting on a comparison."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -9,6 +9,8 @@ from ..causal.adjust import balance
 from ..design import Design
 from ..study import COST, Study
 from ..words import counted, listed, percent
+from .findings import Finding
+from .results import NET
 from .wording import Story, how_long
 
 _LEFT_OUT = {
@@ -18,9 +20,12 @@ _LEFT_OUT = {
 }
 
 
-def cautions(study: Study, design: Design, story: Story) -> Iterator[str]:
+def cautions(study: Study, design: Design, story: Story, findings: Iterable[Finding]) -> Iterator[str]:
     if not story.fit.arms:
         return
+    harmed = [finding.signal for finding in findings if finding.verdict == "worse" and finding.signal != NET]
+    if harmed and story.verdict != "worse":
+        yield f"{story.names[0]} is worse on {listed(harmed)}."
     yield from _scope(study, design, story)
     yield from _costs(study, design, story)
     yield from _waiting(story)

@@ -88,7 +88,7 @@ def compare(
         sessions_needed=ahead.sessions,
         days_needed=ahead.days,
         cases_needed=ahead.cases,
-        notes=tuple(cautions(study, design, story)),
+        notes=tuple(cautions(study, design, story, findings.values())),
         signals=table(_signal_rows(study, design, story, findings), SIGNALS),
         segments=table(by_segment, SEGMENTS),
     )

@@ -58,7 +58,9 @@ def find(
 ) -> Finding:
     estimate = fit.contrast(A_LESS_B, mix)
     if math.isnan(estimate.value):
-        return Finding(name, estimate, math.nan, margin, "too little data on both sides at once", math.inf)
+        unlike = fit.adjusted and not fit.scored.any() and (fit.good + fit.bad).any()
+        lacks = "the two were used on different kinds of session" if unlike else "too few scored sessions side by side"
+        return Finding(name, estimate, math.nan, margin, lacks, math.inf)
     radius = boundary.radius(estimate.se, estimate.df)
     return Finding(name, estimate, radius, margin, *_minimum(fit, [fit.outcomes.index(each) for each in mix], rules))
 

@@ -36,6 +36,7 @@ SCHEMA = pl.Schema(
 )
 MARGINS = (0.01, 0.02, 0.05)
 RECENT_DAYS = 28
+LEAST_RECENT = 20  # sessions, to tell the traffic from
 LONGEST_DAYS = 3650
 ROUGH_SESSIONS = 100
 
@@ -124,7 +125,7 @@ def _traffic(study: Study) -> tuple[Mask, float | None, int]:
     age = (np.nanmax(stamps) - stamps) / 86_400_000_000
     recent = age <= RECENT_DAYS
     span = max(math.ceil(age[recent].max()), 1)
-    return recent, float(recent.sum() / span), span
+    return recent, float(recent.sum() / span) if recent.sum() >= LEAST_RECENT else None, span
 
 
 def _size(noise: Noise, se: float, shares: tuple[float, float], daily: float | None) -> dict[str, Any]:
@@ -152,6 +153,7 @@ def _sentence(rows: list[dict[str, Any]], primary: str, power: float) -> str:
     if "sessions" not in slowest:
         return f"{aim}, a trial drawn by user is {slowest['note']}."
     days = f", or {counted(slowest['days'], 'day')}" if "days" in slowest else ""
+    days += f", which is {slowest['note']}" if "note" in slowest else ""
     return (
         f"{aim}, plan for {counted(slowest['sessions'], 'session')}{days}. That gives an equally good arm a chance of "
         f"{percent(power)}, and you may compare every day on the way."
@@ -162,7 +164,8 @@ def _notes(study: Study, trial: Trial, daily: float | None, span: int) -> Iterat
     new, incumbent = map(percent, trial.shares)
     yield f"Sessions are for all arms: {new} to each new one and {incumbent} to the incumbent, drawn by {trial.by}."
     if daily is None:
-        yield "The logs have no times, so days are unknown. Give --sessions-per-day."
+        lack = "too few recent sessions" if span else "no times"
+        yield f"The logs have {lack} to tell the days from. Give --sessions-per-day."
     elif trial.sessions_per_day is None:
         sample = " If they are only a sample, give --sessions-per-day." if span < 7 or daily < 10 else ""
         yield f"The last {counted(span, 'day')} of the logs had {daily:,.{int(daily < 10)}f} sessions a day.{sample}"

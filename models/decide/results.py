@@ -23,7 +23,7 @@ SEGMENTS = pl.Schema(
         **dict.fromkeys(("key", "segment"), pl.String),
         **dict.fromkeys(("sessions_a", "sessions_b"), pl.Int64),
         **dict.fromkeys(("difference", "ci_low", "ci_high"), pl.Float64),
-        "verdict": pl.String,
+        **dict.fromkeys(("verdict", "signals"), pl.String),
     }
 )
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..causal.context import context_keys
-from ..causal.subsets import combine, fit_subset
+from ..causal.subsets import combine, fit_subsets, mixed
 from ..design import Design
 from ..study import Study
 from .findings import Finding
@@ -27,14 +27,16 @@ def segment_rows(
             within = design.rows & (cut.codes == code)
             a, b = design.arms.counts(within).tolist()
             row = {"key": key.name, "segment": cut.names[code], "sessions_a": a, "sessions_b": b, "verdict": "unknown"}
-            found.append((row, fit_subset(study, design, mix, within) if a and b else None))
+            found.append((row, fit_subsets(study, design, mix, within) if a and b else {}))
 
     together = replace(boundary, alpha=boundary.alpha / max(len(found), 1))
     least = rules.min_cases if design.kind == "paired" else rules.min_clusters
-    for row, subset in found:
-        if subset is not None and np.isfinite(subset.level).all():
-            estimate = combine([(subset, np.array([1.0, -1.0]))])
+    for row, subsets in found:
+        # A kind of task may never have some signal; it is then judged on the others.
+        enough = {name: mix[name] for name, subset in subsets.items() if subset.clusters.min() >= least}
+        if weights := enough or {name: mix[name] for name, subset in subsets.items() if subset.clusters.all()}:
+            estimate = combine([(mixed(subsets, weights), np.array([1.0, -1.0]))])
             finding = Finding(row["key"], estimate, together.radius(estimate.se, estimate.df), margin)
             row |= {"difference": estimate.value, "ci_low": finding.low, "ci_high": finding.high}
-            row["verdict"] = finding.verdict if subset.clusters.min() >= least else "unknown"
+            row |= {"verdict": finding.verdict if enough else "unknown", "signals": ", ".join(weights)}
     return [row for row, _ in found]

@@ -40,7 +40,7 @@ class Boundary:
         """
         z = float(ndtri(power))
         low, high = 0.0, min(distance, se_now)
-        for _ in range(50):
+        for _ in range(32):
             se = (low + high) / 2
             reach = self.radius(se) + z * se * math.sqrt(1 - (se / se_now) ** 2)
             low, high = (se, high) if reach <= distance else (low, se)

@@ -85,7 +85,7 @@ class Story:
         claims = {
             "better": f"{a} {verb} better than {b}",
             "worse": f"{a} {verb} worse than {b}",
-            "no_worse": f"{a} {verb} no worse than {b} by more than {margin}",
+            "no_worse": f"{a} {verb} no worse than {b}, within the margin of {margin},",
             "unknown": f"Not known yet whether {a} is as good as {b}",
         }
         text = f"{claims[primary.verdict]} on {self.measure}: {_gap(primary)}."
@@ -114,6 +114,8 @@ class Story:
         return f"{self.names[0]} costs {dollars(cost.saved)}{share} {'less' if cost.saved > 0 else 'more'} a session."
 
     def _wait(self) -> str | None:
+        if self.primary.lacks and self.ahead.sessions is None:
+            return "Run tautrace plan to see how large a trial must be."
         if self.ahead.sessions is None:
             return None
         return f"If the gap seen so far holds, settling it takes about {how_long(self.ahead)}."

@@ -39,17 +39,18 @@ def command(
         found = compare(sessions, settings, a, b, signal=signal, margin=margin, segments=segments)
     except AnalysisError as error:
         raise UsageError(str(error)) from None
-    failed = [
-        f"The {check['check']} check failed, so this answer may mislead. {check['message']}"
+    checks = [
+        check
         for check in snapshot.table("checks").iter_rows(named=True)
-        if check["status"] == "fail" and (not check["component"] or check["component"] in found.components)
+        if check["status"] != "ok" and check["component"] in (None, *found.components) and check["check"] != "unpriced"
     ]
     if format is Format.JSON:
-        print_json(found.to_dict() | {"failed_checks": failed, "run_id": snapshot.run_id})
+        print_json(found.to_dict() | {"checks": checks, "run_id": snapshot.run_id})
     else:
         _print(found, 1 - settings.compare.alpha)
-    for message in failed:
-        warn(message)
+    for check in checks:
+        about = "failed, so this answer may mislead" if check["status"] == "fail" else "has a finding"
+        warn(f"The {check['check']} check {about}. {check['message']}")
 
 
 def _print(found: "Comparison", confidence: float) -> None:

@@ -101,5 +101,7 @@ def _print(found: "Plan") -> None:
 def _size(row: dict[str, Any]) -> str:
     if row["sessions"] is None:
         return "out of reach"
+    if row["note"]:
+        return f"{row['sessions']:,} sessions, 10+ years"
     days = "" if row["days"] is None else f", {row['days']:,} day{'s' * (row['days'] != 1)}"
     return f"{row['sessions']:,} sessions{days}"
