@@ -104,7 +104,6 @@ class _Session:
             self.sink.session(
                 self.id,
                 event_id=f"session:{self.id}:{key}",
-                ts=line.get("timestamp"),
                 components={"harness": "claude-code"},
                 attributes=known(**attributes),
             )
@@ -155,8 +154,9 @@ class _Session:
         if reply is None:
             self.sink.assistant(self.id, model=model, event_id=event_id, ts=line.get("timestamp"), subagent=subagent)
             reply = self.replies[reply_id] = last_event(self.sink)
-            if not subagent and self.header and model and "model" not in self.header["components"]:
-                self.header["components"]["model"] = model_arm(model, line.get("effort"))
+            # Otherwise the arm is the first model that is left once replayed lines are dropped.
+            if not subagent and self.header and line.get("effort"):
+                self.header["components"].setdefault("model", model_arm(model, line["effort"]))
         elif (number(usage.get("output_tokens")) or 0) <= (number(reply["output_tokens"]) or 0):
             return reply
         for name, logged in _USAGE_KEYS.items():

@@ -85,12 +85,15 @@ class Trial:
 
     @property
     def context(self) -> dict[str, Any]:
-        return known(benchmark=self.benchmark, task_version=self.result.get("task_checksum"))
+        # The checksum covers every file in the task's folder, and differs between runs of one unchanged task.
+        version = dig(self.result, "task_id", "git_commit_id") or dig(self.result, "task_id", "ref")
+        return known(benchmark=self.benchmark, task_version=version)
 
     @property
     def attributes(self) -> dict[str, Any]:
         return known(
             task_name=self.result.get("task_name"),
+            task_checksum=self.result.get("task_checksum"),
             job_id=dig(self.result, "config", "job_id"),
             exception=self.exception,
             **short_values(dig(self.result, "config", "agent", "kwargs"), "agent.kwargs."),

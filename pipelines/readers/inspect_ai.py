@@ -87,14 +87,14 @@ def _session_id(task: dict[str, Any], sample: dict[str, Any]) -> str:
 
 
 def _case_id(task: dict[str, Any], sample: dict[str, Any]) -> str:
-    """Samples without ids of their own are numbered as they were drawn, so the question is part of the case."""
+    """Samples without ids of their own are numbered as they were drawn, so a shuffle leaves only the question."""
     question = sample.get("input")
     if type(question) is list:
         question = [dig(message, "content") for message in question if dig(message, "role") == "user"][-1:]
     name = str(task["task"]).rpartition("/")[2]
     sample_id = str(sample["id"])
     if sample_id.isdecimal() and dig(task, "dataset", "shuffled"):
-        sample_id = digest(question)
+        sample_id = digest(question, sample.get("metadata") or None)
     dataset = dig(task, "dataset", "name")
     return "/".join(str(part) for part in ("inspect", name, dataset if dataset != name else None, sample_id) if part)
 
