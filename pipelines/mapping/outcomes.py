@@ -16,7 +16,7 @@ _WORD, _NUMBER = pl.col("value").str.strip_chars().str.to_lowercase(), pl.col("n
 
 
 def feedback_events(lookup: Lookup, settings: MappingSettings) -> pl.DataFrame:
-    found = [presses(lookup.find(rule), rule) for rule in settings.feedback or _CONVENTIONAL_FEEDBACK]
+    found = [presses(lookup.find(rule), rule) for rule in (*settings.feedback, *_CONVENTIONAL_FEEDBACK)]
     if not settings.feedback:
         found.append(presses(_evident_feedback(lookup), _CONVENTIONAL_FEEDBACK[0]))
     found += [presses(lookup.everywhere(rule.default), rule) for rule in settings.feedback if rule.default]

@@ -32,6 +32,7 @@ _NUMBERS = [name for name in _NATIVE.values() if name in EVENT_SCHEMA and EVENT_
 _PROSE = ("text", "output", "arguments", "rationale")
 _NESTED = re.compile(rf"({'|'.join((*OBJECT_FIELDS, 'usage'))})[.:/](.+)", re.IGNORECASE)
 _SCORE_COLUMNS = {"score", "rating", "reward", "stars", "value"}
+_OWN_EXPORTS = ({"user_turns", "tool_calls"}, {"signal"}, {"seq", "label"})
 _PLACE = ("session_id", "ts", "seq", "task_id")
 _PRESSES = {
     **dict.fromkeys((*APPROVE, "1", "+1", "1.0"), "approve"),
@@ -44,7 +45,10 @@ def _names(columns: list[str], source: Source) -> dict[str, str]:
     """Our name for each column; a column that we do not know keeps its own."""
     names: dict[str, str] = {}
     by_fold = {fold(column): column for column in reversed(columns)}
-    for known in ({fold(key): "session_id" for key in source.options.session}, _NATIVE, _ALSO):
+    # A column that the config maps means what the config says.
+    mapped = set(map(fold, source.options.columns()))
+    also = {folded: name for folded, name in _ALSO.items() if folded not in mapped}
+    for known in ({fold(key): "session_id" for key in source.options.session}, _NATIVE, also):
         for folded, name in known.items():
             if folded in by_fold and name not in names.values():
                 names.setdefault(by_fold[folded], name)
@@ -62,8 +66,8 @@ def _names(columns: list[str], source: Source) -> dict[str, str]:
 def _shape(rows: list[dict[str, Any]], source: Source) -> str | None:
     names = _names(list(rows[0]), source)
     present = set(names.values())
-    if present.isdisjoint(("session_id", "trace_id")) or {"user_turns", "tool_calls"} <= present:
-        return None  # the second is our own export of sessions
+    if present.isdisjoint(("session_id", "trace_id")) or any(own <= present for own in _OWN_EXPORTS):
+        return None
     if "type" in present:
         kinds = [row[column] for column, name in names.items() if name == "type" for row in rows]
         if not any(kinds) or any(str(kind).strip().lower() in FIELDS for kind in kinds):
@@ -84,7 +88,7 @@ def read(source: Source, sink: Sink) -> None:
     shape = _shape(sample(source), source)
     frame = _tidy(cells, mark, source)
     if shape == "joined":
-        frame = _with_outcomes(frame)
+        frame = _with_outcomes(frame, {name: column for column, name in _names(cells.frame.columns, source).items()})
     written: set[Any] = set()
     for line, row in zip(cells.lines, _rows(frame), strict=True):
         if shape == "events":
@@ -172,7 +176,7 @@ def _step(row: dict[str, Any], line: int, columns: list[str], written: set[Any],
             sink.native({"type": kind, **session, **fields}, line)
 
 
-def _with_outcomes(frame: pl.DataFrame) -> pl.DataFrame:
+def _with_outcomes(frame: pl.DataFrame, headings: dict[str, str]) -> pl.DataFrame:
     """Spell `feedback` and `passed` as the native log does. Ratings are left for the config to cut."""
     if "feedback" not in frame.columns and "value" in frame.columns and "name" not in frame.columns:
         words = frame["value"].cast(pl.String).str.to_lowercase()
@@ -182,7 +186,7 @@ def _with_outcomes(frame: pl.DataFrame) -> pl.DataFrame:
         if name in frame.columns:
             words = frame[name].cast(pl.String).str.normalize("NFKC").str.to_lowercase()
             if name == "feedback" and (words.cast(pl.Float64, strict=False) > 1).any():
-                frame = frame.rename({name: "rating" if "rating" not in frame.columns else "feedback rating"})
+                frame = frame.rename({name: headings.get(name, "value") + " "})  # the space keeps it from being a thumb
             else:
                 frame = frame.with_columns(words.replace(spellings))
     return frame
@@ -191,18 +195,24 @@ def _with_outcomes(frame: pl.DataFrame) -> pl.DataFrame:
 def _joined(row: dict[str, Any], line: int, sink: Sink) -> None:
     place = {name: row.pop(name) for name in _PLACE if name in row}
     events = []
+    if (trace_id := row.pop("trace_id", None)) is not None and row.get("feedback") in ("approve", "disapprove"):
+        row["tautrace.feedback"] = row.pop("feedback")  # the mapping moves it to that trace's turn
     if "feedback" in row:
         events.append({"type": "feedback", "value": row.pop("feedback")})
     if "passed" in row or "final_state" in row or ("error" in row and "name" not in row):
         events.append(_event({"type": "verdict", **{name: row.pop(name) for name in FIELDS["verdict"] if name in row}}))
-    if "name" in row and not row.keys().isdisjoint(("value", "score")):
-        events.append({"type": "score", **{name: row.pop(name) for name in FIELDS["score"] if name in row}})
-    for column, value in row.items():
-        if (name := kept_name(column)) and len(str(value)) <= MAX_VALUE_CHARACTERS:
-            events.append({"type": "score", "name": name, "value": value, "source": COLUMN})
     for number, event in enumerate(events):
         # One `seq` is one event.
         sink.native({**place, **event, **({"seq": None} if number else {})}, line)
+    scores = []
+    if "name" in row and not row.keys().isdisjoint(("value", "score")):
+        scores.append({name: row.pop(name) for name in FIELDS["score"] if name in row})
+    for column, value in row.items():
+        if (name := kept_name(column.strip())) and len(str(value)) <= MAX_VALUE_CHARACTERS:
+            scores.append({"name": name, "value": value, "source": COLUMN})
+    for score in scores:
+        fields = {**score, "ts": place.get("ts"), "call_id": trace_id}
+        sink.buffer.rows.append(("score", place["session_id"], fields))
 
 
 READER = Reader("table", recognise, read, document=True)

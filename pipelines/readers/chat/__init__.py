@@ -4,7 +4,7 @@ from typing import Any
 
 from ..base import SHAPE_ERRORS, Reader, ReadError, describe
 from ..emit import digest, mapping
-from ..messages import ASSISTANT, embedded, first_of
+from ..messages import ASSISTANT, first_of
 from ..sink import Sink
 from ..source import Source
 from ..table_rows import peek, records

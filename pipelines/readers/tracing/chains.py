@@ -1,6 +1,5 @@
 """Conversations among calls that name no session: a call whose history carries on from another's belongs with it."""
 
-from collections import Counter
 from typing import Any
 
 from ..emit import digest
@@ -41,31 +40,29 @@ class Chains:
 
 
 class CallChains:
-    """Chains across files too. A conversation's first exchange stands in for its id where its first call is absent."""
+    """Chains across files too, through aliases: a digest of the first exchange stands for the conversation."""
 
     def __init__(self, sink: Sink) -> None:
         self._chains, self._sink = Chains(), sink
-        self._uses: Counter[str] = Counter()
-        self._retries: dict[str, str] = {}
+        self._linked: set[str] = set()
+        self._repeatable: dict[int, str] = {}  # requests that belong to the same conversation if they come again
 
     def session_of(self, call_id: str, owner: Any, history: list[Part], reply: list[Part]) -> str:
         session, _ = self._chains.continued(owner, history)
+        request = hash((owner, *[part.text for part in history]))
+        is_continuation = session is not None
         if session is None:
-            opening = _opening(owner, history + reply)
-            answered = _opening(owner, history)
-            request = digest(owner, [part.text for part in history])
-            if request in self._retries and (answered or not self._uses[request]):
-                session = self._retries[request]
-            elif answered:
+            session = self._repeatable.pop(request, call_id)
+            if begun := _opening(owner, history):
                 # Two conversations may open alike; within a file they are told apart.
-                session = answered if not self._uses[answered] else f"{answered}-{request}"
-                self._uses[answered] += 1
-            else:
-                session = call_id
-            if opening and not answered:
+                if session == call_id and begun not in self._linked:
+                    self._sink.alias(session, begun)
+                self._linked.add(begun)
+            elif opening := _opening(owner, history + reply):
                 self._sink.alias(opening, session)
-            self._uses[request] += bool(reply)
-            self._retries[request] = session
+            is_continuation = begun is not None
+        if is_continuation or not reply:
+            self._repeatable[request] = session
         self._chains.extend(session, owner, history, reply)
         return session
 

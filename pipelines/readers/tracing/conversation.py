@@ -2,7 +2,8 @@
 
 An event's id is `~<place>@<origin>`. The place, such as `user3`, is its number among its kind in the history. An event
 that was seen happening has an origin. One known only from a later call's history is an echo and has none: it stands in
-for a trace that is missing, and `reconcile` drops it when any file shows the event itself.
+for a trace that is missing, and `reconcile` drops it when any file shows the event itself. Where the origin is a span,
+a second `@` and the event's number in that span follow: files that overlap may differ on the place, but not on these.
 """
 
 from collections.abc import Callable
@@ -41,13 +42,13 @@ class Conversation:
                 fields["call_id"] = span.wrappers
             if span.is_summary:
                 fields["source"] = SUMMARY
-            event_id = "~@" + span.span_id
+            event_id = f"~@{span.span_id}@"
             if reply and reply[0].kind == ASSISTANT:
-                fields["text"], event_id, reply = reply[0].text, thread.take(ASSISTANT, span.span_id), reply[1:]
+                fields["text"], event_id, reply = reply[0].text, thread.take(ASSISTANT, span.span_id + "@"), reply[1:]
             self._write(("assistant", self.session_id, fields), thread, answered_at, event_id)
         for number, part in enumerate(reply):
             row = event_of(self.session_id, part)
-            self._write(row, thread, answered_at, thread.take(part.kind, span.span_id))
+            self._write(row, thread, answered_at, thread.take(part.kind, f"{span.span_id}@{number}"))
             if part.kind == CALL:
                 call_id = row[2]["call_id"] = part.call_id or f"{span.span_id}.{number}"
                 thread.open_calls.append((part, call_id))
@@ -64,7 +65,7 @@ class Conversation:
             call = call_of(span)
             call_id, row = call.call_id, event_of(self.session_id, call)
             row[2]["source"] = FROM_SPAN
-            self._write(row, thread, span.start, thread.take(CALL, span.span_id))
+            self._write(row, thread, span.start, thread.take(CALL, span.span_id + "@"))
             if span.error is None:
                 self.unlisted_tools.add(span.name)
         thread.answered.add(call_id)
@@ -72,7 +73,7 @@ class Conversation:
         fields["name"], fields["source"] = span.name, FROM_SPAN
         if span.exit_code is not None:
             fields["exit_code"] = span.exit_code
-        self._write(row, thread, span.end, thread.take(RESULT, span.span_id))
+        self._write(row, thread, span.end, thread.take(RESULT, span.span_id + "@"))
 
     def _subagent(self, name: str) -> Thread:
         return self._subagents.get(name) or self._subagents.setdefault(name, Thread(name))
@@ -93,7 +94,7 @@ class Conversation:
         for place in range(new, len(kinds)):
             part = history[place]
             if part.kind == RESULT:
-                self._prompted_result(thread, span, part, history, is_whole)
+                self._prompted_result(thread, span, history, place, is_whole)
             elif part.kind == INJECTED:
                 self._harness_text(thread, span, part.text, "injected", f"{span.trace_id}{place}")
             elif part.kind != USER:
@@ -107,7 +108,7 @@ class Conversation:
 
     def _request(self, thread: Thread, span: Span, part: Part, earlier: list[Part], before_user: BeforeUser) -> None:
         if span.is_summary:
-            origin = span.span_id
+            origin = span.span_id + "@"
         elif earlier:  # a retry or a regenerated answer has the same history, in whichever trace
             origin = digest([old.text for old in earlier[-_RECENT_PARTS:] if old.kind != SYSTEM], part.text)
         else:
@@ -118,7 +119,8 @@ class Conversation:
             was_answered = last and last.reply and last.reply[-1].kind == ASSISTANT and last.end <= span.start
             if earlier or (part.text == thread.last_request and not was_answered):
                 return
-            event_id += span.span_id  # no history is logged, and the user has said the same again
+            # No history is logged, and the user has said the same again.
+            event_id = f"{event_id.partition('@')[0]}@{span.span_id}@"
         self._written.add(event_id)
         thread.last_request = part.text
         thread.open_calls.clear()
@@ -126,8 +128,9 @@ class Conversation:
         fields = {"text": part.text, "value": span.trace_id, "source": SUMMARY if span.is_summary else None}
         self._write(("user", self.session_id, fields), thread, span.start, event_id)
 
-    def _prompted_result(self, thread: Thread, span: Span, part: Part, history: list[Part], is_whole: bool) -> None:
+    def _prompted_result(self, thread: Thread, span: Span, history: list[Part], place: int, is_whole: bool) -> None:
         """A result that the next request shows. It is news unless a tool's own span has reported it."""
+        part = history[place]
         is_answered = part.call_id in thread.answered and not any(
             call.call_id == part.call_id for call, _ in thread.open_calls
         )
@@ -145,7 +148,7 @@ class Conversation:
         thread.answered.add(call_id)
         _, _, fields = row = event_of(self.session_id, part, name)
         fields["call_id"], fields["name"], fields["source"] = call_id, name, FROM_PROMPT
-        self._write(row, thread, span.start, thread.take(RESULT, span.span_id))
+        self._write(row, thread, span.start, thread.take(RESULT, f"{span.span_id}@{place}"))
 
     def _echo(self, thread: Thread, span: Span, parts: list[Part], at: dict[str, int]) -> None:
         tool = None

@@ -22,16 +22,18 @@ def reconcile(events: pl.DataFrame) -> pl.DataFrame:
     is_traced = events["event_id"].str.starts_with("~").fill_null(False)
     if not is_traced.any():
         return events
-    ids = pl.col("event_id").str.split_exact("@", 1).struct.rename_fields(["place", "origin"])
+    ids = pl.col("event_id").str.split_exact("@", 2).struct.rename_fields(["place", "origin", "number"])
     traced = (
-        events.select("session_id", "type", "event_id", "file_id", "ts", "name", "call_id", "source", "value", *_USAGE)
+        events.select(
+            "session_id", "type", "event_id", "file_id", "ts", "name", "call_id", "source", "value", "subagent", *_USAGE
+        )
         .with_row_index("row")
         .filter(is_traced)
         .with_columns(ids.alias("id"))
         .unnest("id")
     )
     heard = _without_echoes(_mark_repeats(traced.with_columns(has_usage=_HAS_USAGE).drop(_USAGE)))
-    heard = _without_spare_results(_without_spare_calls(heard))
+    heard = _without_spare_results(_without_spare_calls(_once_a_span(heard)))
     calls = heard.filter(_TYPE == "tool_call")
     results = heard.filter(_TYPE == "tool_result", _SOURCE == FROM_SPAN)
     # Such a result answers the oldest open call, now that the call it named has given way to the model's own.
@@ -61,7 +63,7 @@ def _mark_repeats(traced: pl.DataFrame) -> pl.DataFrame:
     )
     outer = pl.concat([wrappers, summaries]).group_by("session_id", "origin").agg(pl.col("counted", "told").any())
     marked = traced.join(outer, on=["session_id", "origin"], how="left")
-    return marked.with_columns(pl.when(_TYPE != "tool_result").then(pl.col("counted", "told")).name.keep())
+    return marked.with_columns(pl.when(_SOURCE.ne_missing(FROM_SPAN)).then(pl.col("counted", "told")).name.keep())
 
 
 def _without_echoes(traced: pl.DataFrame) -> pl.DataFrame:
@@ -74,6 +76,13 @@ def _without_echoes(traced: pl.DataFrame) -> pl.DataFrame:
     lone = lone.sort(pl.col("origin").is_null(), "ts", "event_id").unique(["session_id", "place"], keep="first")
     only_count = echoes.filter("has_usage", ~pl.col("counted"))
     return pl.concat([seen, lone, summaries, only_count]).unique("row")
+
+
+def _once_a_span(events: pl.DataFrame) -> pl.DataFrame:
+    """Of a span that came in several files, keep what was read with the most context around it."""
+    best_first = events.sort(pl.col("subagent").is_null(), pl.col("place") == "~", ~pl.col("has_usage"), "event_id")
+    is_first = pl.struct("session_id", "type", "origin", "number").is_first_distinct()
+    return best_first.filter(pl.col("number").is_null() | is_first)
 
 
 def _without_spare_calls(events: pl.DataFrame) -> pl.DataFrame:

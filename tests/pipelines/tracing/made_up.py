@@ -11,6 +11,7 @@ from tautrace.pipelines.readers.tracing.reconcile import reconcile
 from tautrace.pipelines.stages.assemble import in_order
 from tautrace.pipelines.stages.copies import deduplicate
 from tautrace.pipelines.stages.run import Request, start_run
+from tautrace.pipelines.store.links import resolve
 
 START = 1_780_000_000  # seconds
 TOOLS = [{"type": "function", "function": {"name": name}} for name in ("bash", "search")]
@@ -154,9 +155,9 @@ def rebuilt(*paths, **mapping):
     settings = MappingSettings(**mapping)
     events, rejects = read_paths(paths, settings)
     assert rejects.is_empty(), rejects.rows()
-    aliases = events.filter(type="alias").unique("session_id")
+    moved = resolve(events["session_id"], events.filter(type="alias").select("session_id", "type", "value"))
     events = events.filter(events["type"] != "alias")
-    events = events.with_columns(events["session_id"].replace(aliases["session_id"], aliases["value"]))
+    events = events.with_columns(events["session_id"].replace(moved["stored_id"], moved["session_id"]))
     names = dict(enumerate(map(str, paths)))
     return in_order(apply_mapping(reconcile(deduplicate(events).events), settings, names), {})
 
