@@ -74,10 +74,11 @@ def _mutate_value(values: list[Any], draw: random.Random) -> None:
 
 
 def _places(holder: Any, name: str = "") -> Iterator[tuple[str, Any, Any]]:
-    for key in holder if isinstance(holder, dict) else range(len(holder)) if isinstance(holder, list) else ():
+    items = holder.items() if isinstance(holder, dict) else enumerate(holder) if isinstance(holder, list) else ()
+    for key, value in items:
         field = key if isinstance(key, str) else f"{name}[]"
         yield field, holder, key
-        yield from _places(holder[key], field)
+        yield from _places(value, field)
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from .emit import EMPTY, Run, dig, is_true, last_event, mapping, number, read_each, split_tokens, text_of
+from .emit import EMPTY, Run, dig, is_true, last_event, mapping, number, read_each, split_tokens, text_of, unknown_role
 from .harness_text import split_user_text
 from .model_names import plain_model
 from .shell import EXIT_CODE_TOOLS, SHELL_TOOLS, exit_code_in, parse_arguments, shell_arguments
@@ -75,6 +75,8 @@ class Steps:
             self._agent(step, text, ts, subagent)
         elif source == "user":
             self._user(step, text or "", ts, subagent)
+        elif source not in ("system", "environment", "tool"):
+            raise unknown_role(source)
         else:
             kind = "injected" if self._has_replied else "prompt"
             self.run.sink.system(self.run.id, text, name=kind, seq=self.run.seq(), ts=ts, subagent=subagent)

@@ -6,7 +6,19 @@ from typing import Any
 
 from .atif_files import join_harbor_trial
 from .base import SHAPE_ERRORS, Reader, ReadError, describe
-from .emit import dig, digest, is_true, known, last_event, mapping, number, text_of, withdraw
+from .emit import (
+    all_records,
+    dig,
+    digest,
+    first_records,
+    is_true,
+    known,
+    last_event,
+    mapping,
+    number,
+    text_of,
+    withdraw,
+)
 from .harness_text import HOOK_BLOCK, split_user_text
 from .model_names import model_arm, plain_model
 from .shell import SHELL_TOOLS, exit_code_in
@@ -27,9 +39,7 @@ Line = dict[str, Any]
 
 
 def recognise(source: Source) -> bool:
-    lines = source.peek()
-    if lines and type(lines[0]) is list:
-        lines = lines[0][:50]
+    lines = first_records(source)
     if any(type(line) is dict and "sessionId" in line and "uuid" in line and "type" in line for line in lines):
         return True
     # Bookkeeping lines can fill the start of a file.
@@ -38,16 +48,14 @@ def recognise(source: Source) -> bool:
 
 def read(source: Source, sink: Sink) -> None:
     sessions: dict[str, _Session] = {}
-    for line_number, record in source.records(sink):
-        for line in record if type(record) is list else (record,):
-            try:
-                kind = line["type"]
-                if kind == "assistant" or kind == "user":
-                    session_id = line["sessionId"]
-                    session = sessions.get(session_id) or sessions.setdefault(session_id, _Session(sink, session_id))
-                    session.read(line)
-            except SHAPE_ERRORS as error:
-                sink.reject(line_number, describe(error))
+    for line_number, line in all_records(source, sink):
+        try:
+            if line["type"] in ("assistant", "user"):
+                session_id = line["sessionId"]
+                session = sessions.get(session_id) or sessions.setdefault(session_id, _Session(sink, session_id))
+                session.read(line)
+        except SHAPE_ERRORS as error:
+            sink.reject(line_number, describe(error))
     for session in sessions.values():
         session.close()
         join_harbor_trial(source, sink, session.id)

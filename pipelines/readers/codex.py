@@ -1,12 +1,24 @@
 """Codex CLI rollouts: enveloped lines, and the bare items of the first versions."""
 
-from collections import Counter
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
 from .atif_files import join_harbor_trial
 from .base import SHAPE_ERRORS, Reader, describe
-from .emit import dig, digest, known, last_event, mapping, number, split_tokens, text_of
+from .emit import (
+    all_records,
+    dig,
+    digest,
+    first_records,
+    known,
+    last_event,
+    mapping,
+    number,
+    split_tokens,
+    text_of,
+    unknown_role,
+)
 from .harness_text import split_user_text
 from .model_names import model_arm, plain_model
 from .shell import EXIT_CODE_TOOLS, exit_code_in, parse_arguments, shell_arguments
@@ -28,6 +40,8 @@ _FAILURES = (
     "exec_command failed",
     "execution error",
 )
+_PROMPT_EVENTS = ("user_message", "UserMessage")
+_ROLES = ("user", "assistant", "developer", "system")
 _REPLAY_SECONDS = 1.0
 
 Item = dict[str, Any]
@@ -38,21 +52,20 @@ def _is_old_header(line: Any) -> bool:
 
 
 def recognise(source: Source) -> bool:
-    lines = source.peek()
+    lines = first_records(source)
     return any(dig(line, "type") in _ENVELOPES and "payload" in line for line in lines) or (
         source.is_json_lines and _is_old_header(lines[0])
     )
 
 
 def read(source: Source, sink: Sink) -> None:
-    lines = list(source.records(sink))
+    lines = list(all_records(source, sink))
     if not lines:
         return
     metas = (line if _is_old_header(line) else dig(line, "payload") for _, line in lines if _opens_thread(line))
     # A rollout that lost its first line is still one session.
     meta = next((meta for meta in metas if dig(meta, "id")), None) or {"id": f"codex-{digest(lines[0][1])}"}
-    has_user_events = any(dig(line, "payload", "type") == "user_message" for _, line in lines)
-    thread = _Thread(sink, meta, has_user_events=has_user_events)
+    thread = _Thread(sink, meta, _prompt_source(dig(line, "payload") for _, line in lines))
     for line_number, line in lines:
         try:
             thread.read(line)
@@ -62,6 +75,14 @@ def read(source: Source, sink: Sink) -> None:
     join_harbor_trial(source, sink, thread.session_id)
 
 
+def _prompt_source(items: Iterable[Any]) -> str:
+    """A prompt is logged up to three times; the plainest record that this version writes is the one to read."""
+    for item in items:
+        if kind := next((k for k in (dig(item, "type"), dig(item, "item", "type")) if k in _PROMPT_EVENTS), None):
+            return kind
+    return "message"
+
+
 def _opens_thread(line: Any) -> bool:
     return dig(line, "type") == "session_meta" or _is_old_header(line)
 
@@ -69,8 +90,8 @@ def _opens_thread(line: Any) -> bool:
 class _Thread:
     """One rollout. A fork starts by replaying its parent's lines, which get the ids that they have in the parent."""
 
-    def __init__(self, sink: Sink, meta: Item, *, has_user_events: bool) -> None:
-        self._sink, self._own_id, self._has_user_events = sink, str(meta["id"]), has_user_events
+    def __init__(self, sink: Sink, meta: Item, prompt_source: str) -> None:
+        self._sink, self._own_id, self._prompt_source = sink, str(meta["id"]), prompt_source
         origin = dig(meta, "source", "subagent")
         parent = dig(origin, "thread_spawn", "parent_thread_id") or meta.get("parent_thread_id")
         parent = (parent or meta.get("forked_from_id") or meta.get("session_id")) if origin else None
@@ -80,10 +101,11 @@ class _Thread:
         self._started = self._ts = meta.get("timestamp")
         self._replaying = self._in_review = False
         self._model = self._ending = self._total = self._turn = None
-        self._occurrences: Counter[str] = Counter()
+        self._occurrences: dict[str, int] = {}
         self._calls: dict[Any, Item] = {}
         self._results: dict[Any, Item] = {}
         self._exits: dict[Any, Item] = {}
+        self._script_codes: list[Any] = []
         self._polled_to_end: set[str] = set()
         attributes = {key: meta.get(key) for key in ("cli_version", "originator", "cwd")}
         sink.session(
@@ -131,9 +153,9 @@ class _Thread:
         if not own_id or "REDACTED" in str(own_id):
             own_id = digest(self._turn or self._total, content)
         key = f"{kind}:{own_id}"
-        self._occurrences[key] += 1
+        occurrence = self._occurrences[key] = self._occurrences.get(key, 0) + 1
         return {
-            "event_id": f"{key}:{self._occurrences[key]}",
+            "event_id": f"{key}:{occurrence}",
             "ts": self._ts,
             "priority": -1 if self._replaying else None,
             "subagent": None if self._replaying else self._subagent,
@@ -165,6 +187,8 @@ class _Thread:
             case "user_message":
                 self._begin_turn(self._turn)
                 self._prompt(item["message"])
+            case "item_completed":
+                self._completed(item["item"])
             case "task_started" | "turn_started":
                 self._begin_turn(item.get("turn_id"))
             case "exec_command_end":
@@ -179,17 +203,33 @@ class _Thread:
             case _:
                 pass
 
+    def _completed(self, item: Item) -> None:
+        """Paginated histories, from version 0.148, log these in place of the older events."""
+        match item["type"]:
+            case "UserMessage" if self._prompt_source == "UserMessage":
+                self._event({"type": "user_message", "message": text_of(item["content"]) or ""})
+            case "CommandExecution" if item.get("id") in self._calls:
+                self._exits[item["id"]] = item
+            case "CommandExecution":  # a script ran it
+                self._script_codes.append(item.get("exit_code"))
+            case "EnteredReviewMode" | "ExitedReviewMode" as kind:
+                self._in_review = kind == "EnteredReviewMode"
+            case _:
+                pass
+
     def _item(self, item: Item) -> None:
         kind = item["type"]
         if kind in _CALLS:
             self._call(item)
         elif kind.endswith("_call_output"):
             self._result(item)
+        elif kind == "message" and item["role"] not in _ROLES:
+            raise unknown_role(item["role"])
         elif kind == "message" and item["role"] == "assistant":
             text = text_of(item["content"])
             self._sink.assistant(self.session_id, text, model=self._model, **self._place("assistant", text))
             self._ending = None if item.get("phase") == "commentary" else "finished"
-        elif kind == "message" and item["role"] == "user" and not self._has_user_events:
+        elif kind == "message" and item["role"] == "user" and self._prompt_source == "message":
             parts = [split_user_text(block.get("text") or "") for block in item["content"]]
             if own := "\n".join(text for harness, text in parts if not harness and text):
                 self._prompt(own)
@@ -222,7 +262,7 @@ class _Thread:
             malformed=malformed,
             **self._place("call", arguments, call_id),
         )
-        self._calls[call_id], self._ending = last_event(self._sink), None
+        self._calls[call_id], self._ending, self._script_codes = last_event(self._sink), None, []
 
     def _result(self, item: Item) -> None:
         call_id, logged = item.get("call_id"), item.get("output")
@@ -232,6 +272,8 @@ class _Thread:
             output, code = text_of(wrapped["output"]) or "", dig(wrapped, "metadata", "exit_code")
         elif call.get("name") in EXIT_CODE_TOOLS:
             code = exit_code_in(output)
+        elif call.get("name") == "exec" and self._script_codes:
+            code = next(filter(None, self._script_codes), self._script_codes[-1])  # its first failure, if any
         failed = output.startswith(_FAILURES) or None
         place = self._place("result", output if not call_id or "REDACTED" in call_id else None, call_id)
         self._sink.tool_result(self.session_id, output, call_id=call_id, is_error=failed, exit_code=code, **place)
@@ -243,7 +285,7 @@ class _Thread:
         """Totals are cumulative and often repeated. They restart on resuming, and a fork inherits its parent's."""
         logged = mapping(info.get("total_token_usage"))
         total, before = [number(logged.get(key)) or 0 for key in _COUNTS], self._total
-        if not logged or total == before:
+        if total == before or number(logged.get("input_tokens")) is None:
             return
         used = [now - then for now, then in zip(total, before, strict=True)] if before else total
         if before is None or min(used) < 0:

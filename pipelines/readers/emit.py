@@ -1,18 +1,20 @@
 """Small steps that most readers of harness logs share."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import count
 from typing import Any
 
 import msgspec
 import xxhash
 
-from .base import SHAPE_ERRORS, describe
+from .base import SHAPE_ERRORS, ReadError, describe
 from .sink import Sink, Tokens
+from .source import Source
 
 _canonical = msgspec.json.Encoder(order="sorted").encode
 _ATTRIBUTE_CHARS = 200
+_FIRST_RECORDS = 50
 EMPTY: dict[str, Any] = {}
 
 
@@ -54,6 +56,25 @@ def withdraw(sink: Sink, events: list[dict[str, Any]]) -> None:
     rows += reversed(kept)
 
 
+def first_records(source: Source) -> list[Any]:
+    """The first lines of a file, or the first items where its lines were saved as one array."""
+    values = source.peek()
+    return values[0][:_FIRST_RECORDS] if values and type(values[0]) is list else values
+
+
+def all_records(source: Source, sink: Sink) -> Iterator[tuple[int, Any]]:
+    """As `first_records`, for the whole file, with each one's line."""
+    for line, value in source.records(sink):
+        if type(value) is list:
+            yield from ((line, item) for item in value)
+        else:
+            yield line, value
+
+
+def unknown_role(role: Any) -> ReadError:
+    return ReadError(f"{str(role)[:40]!r} is not a role in this format")
+
+
 def read_each(sink: Sink, items: Iterable[Any], noun: str, read: Callable[[Any], None]) -> None:
     """Read each item of a document whole or not at all, so that a bad one does not cost the rest."""
     rows = sink.buffer.rows
@@ -89,6 +110,11 @@ def number(value: Any) -> float | None:
     return parsed if math.isfinite(parsed) else None
 
 
+def identifier(value: Any) -> str:
+    """Task 12 is the same task after a tool has rewritten it as 12.0."""
+    return str(int(value) if type(value) is float and value.is_integer() else value)
+
+
 def is_true(value: Any) -> bool:
     return value is True or (bool(value) and str(value).lower() in ("true", "1", "yes"))
 
@@ -105,7 +131,8 @@ def text_of(content: Any) -> str | None:
 
 def split_tokens(prompt: Any, cached: Any, written: Any, output: Any, cost: Any = None) -> Tokens:
     """Tokens from a log whose prompt count includes the cache. A count too small to include it never did."""
-    prompt, cached, written, cost = number(prompt), number(cached), number(written), number(cost)
+    if type(prompt) is not int or type(cached) is not int or written:
+        prompt, cached, written = number(prompt), number(cached), number(written)
     if prompt and cached and cached <= prompt:
         prompt -= cached
     if prompt and written and written <= prompt:
@@ -115,7 +142,7 @@ def split_tokens(prompt: Any, cached: Any, written: Any, output: Any, cost: Any 
         "cache_read_tokens": cached,
         "cache_write_tokens": written,
         "output_tokens": output,
-        "cost_usd": cost or None,  # harnesses write 0 for a model that they cannot price
+        "cost_usd": (cost and number(cost)) or None,  # harnesses write 0 for a model that they cannot price
     }
 
 

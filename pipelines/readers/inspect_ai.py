@@ -1,10 +1,10 @@
 """Inspect AI logs, as `.eval` archives or as JSON."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from .base import Reader
-from .emit import Run, dig, digest, known, last_event, mapping, number, read_each, short_values, withdraw
+from .base import Reader, ReadError
+from .emit import Run, dig, digest, identifier, known, last_event, mapping, number, read_each, short_values, withdraw
 from .inspect_archive import Archive
 from .inspect_sample import Sample
 from .model_names import model_arm, plain_model
@@ -37,7 +37,9 @@ def read(source: Source, sink: Sink) -> None:
             _read_log(sink, log, log.get("samples") or (), lambda sample: sample)
 
 
-def _read_log(sink: Sink, log: dict[str, Any], samples: Iterable[Any], load: Callable[[Any], Any]) -> None:
+def _read_log(sink: Sink, log: dict[str, Any], samples: Sequence[Any], load: Callable[[Any], Any]) -> None:
+    if not samples and dig(log, "results", "completed_samples"):
+        raise ReadError("this Inspect log holds results but no samples; run the evaluation with log_samples on")
     verdicts: list[dict[str, Any]] = []
     read_each(sink, samples, "sample", lambda sample: _emit(sink, log, load(sample), verdicts))
     # On a scale such as -2 to 2, a 1 is no pass, and keeping only the scores from 0 to 1 would bias the rate.
@@ -82,7 +84,11 @@ def _emit(sink: Sink, log: dict[str, Any], logged: dict[str, Any], verdicts: lis
 def _session_id(task: dict[str, Any], sample: dict[str, Any]) -> str:
     """A retry copies the finished samples of the log before it, and runs the others again."""
     first_event = next(iter(sample.get("events") or ()), None)
-    marks = [sample.get("uuid") or dig(first_event, "timestamp"), str(sample["id"]), str(sample.get("epoch"))]
+    marks = [
+        sample.get("uuid") or dig(first_event, "timestamp"),
+        identifier(sample["id"]),
+        identifier(sample.get("epoch")),
+    ]
     return "inspect-" + digest(task.get("task_id") or task.get("run_id"), marks)
 
 
@@ -92,7 +98,7 @@ def _case_id(task: dict[str, Any], sample: dict[str, Any]) -> str:
     if type(question) is list:
         question = [dig(message, "content") for message in question if dig(message, "role") == "user"][-1:]
     name = str(task["task"]).rpartition("/")[2]
-    sample_id = str(sample["id"])
+    sample_id = identifier(sample["id"])
     if sample_id.isdecimal() and dig(task, "dataset", "shuffled"):
         sample_id = digest(question, sample.get("metadata") or None)
     dataset = dig(task, "dataset", "name")

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from .emit import EMPTY, Run, dig, mapping, number, text_of
+from .emit import EMPTY, Run, dig, mapping, number, text_of, unknown_role
 from .harness_text import split_user_text
 from .model_names import plain_model
 from .shell import shell_arguments
@@ -78,6 +78,8 @@ class Sample:
                 self._result(run, message, text, None)
             elif role == "user" and split_user_text((text or "").lstrip())[0] is None:
                 run.sink.user(run.id, text or "", simulated=message.get("source") != "operator", seq=run.seq())
+            elif role not in ("system", "user", "assistant"):
+                raise unknown_role(role)
             else:
                 run.sink.system(run.id, text, name="injected" if role == "user" else "prompt", seq=run.seq())
         self._emit_unlisted(run, messages, list(by_id.values()))

@@ -9,9 +9,11 @@ from .base import Reader
 from .emit import (
     EMPTY,
     Run,
+    all_records,
     chat_tokens,
     dig,
     digest,
+    first_records,
     is_true,
     known,
     last_event,
@@ -20,6 +22,7 @@ from .emit import (
     read_each,
     short_values,
     split_tokens,
+    unknown_role,
 )
 from .harness_text import split_user_text
 from .model_names import model_arm, plain_model
@@ -62,26 +65,27 @@ def _events_of(value: Any) -> list[Any]:
 
 
 def recognise(source: Source) -> bool:
-    values = source.peek()[:5]
+    values = first_records(source)[:5]
+    # One event alone is a file of the live event store, and no session.
     return any(_is_result(value) or any(map(_is_event, _events_of(value)[:5])) for value in values) or (
-        source.is_json_lines and all(map(_is_event, values))
+        sum(map(_is_event, values)) > 1
     )
 
 
 def read(source: Source, sink: Sink) -> None:
     loose = []
-    for line, value in source.records(sink):
-        if _is_event(value):
-            loose.append(value)
+    for line, value in all_records(source, sink):
+        if type(value) is list or _is_event(value):
+            loose += _events_of([value])
             continue
         with sink.record(line):
-            _emit(source, sink, _events_of(value), value if type(value) is list else {**value})
+            _emit(source, sink, _events_of(value), {**value})
     if loose:
-        _emit(source, sink, loose, loose)
+        _emit(source, sink, loose, {})
 
 
-def _emit(source: Source, sink: Sink, events: list[Any], record: Any) -> None:
-    result, metadata = mapping(record), mapping(dig(record, "metadata"))
+def _emit(source: Source, sink: Sink, events: list[Any], result: dict[str, Any]) -> None:
+    metadata = mapping(result.get("metadata"))
     instance_id = result.get("instance_id") if events else result["instance_id"]
     marks = [[dig(event, "timestamp"), dig(event, "message")] for event in events[:3]] or metadata.get("start_time")
     run = Run(
@@ -140,6 +144,8 @@ class _Transcript:
         run, action, ts = self._run, event.get("action"), event.get("timestamp")
         arguments = mapping(event.get("args"))
         self.metrics = mapping(event.get("llm_metrics")) or self.metrics
+        if event["source"] not in ("agent", "user", "environment"):
+            raise unknown_role(event["source"])
         if action is None:
             self._observation(event, ts)
         elif action == "system":

@@ -94,12 +94,10 @@ class _Transcript:
 
     def add(self, step: dict[str, Any]) -> None:
         run, action = self._run, (step["action"] or "").strip()
-        if action.startswith("exit_") and action != "exit_forfeit":  # the harness's own last step
+        if not action or (action.startswith("exit_") and action != "exit_forfeit"):  # the harness's own last step
             run.sink.system(run.id, step.get("thought") or action, name="injected", seq=run.seq())
             return
         run.sink.assistant(run.id, step.get("thought") or None, model=self._model, seq=run.seq())
-        if not action:
-            return
         if function := self._functions.get(action):
             name, arguments = function["name"], parse_arguments(function.get("arguments"))[0]
         elif (word := action.split(None, 1)[0]) in _OWN_COMMANDS:

@@ -8,6 +8,7 @@ from .emit import (
     chat_tokens,
     dig,
     digest,
+    identifier,
     is_true,
     known,
     last_event,
@@ -17,6 +18,7 @@ from .emit import (
     short_values,
     split_tokens,
     text_of,
+    unknown_role,
 )
 from .harbor import companion_json
 from .model_names import model_arm, plain_model
@@ -60,7 +62,7 @@ class _Job:
         self._sink = sink
         info = mapping(results.get("info"))
         agent, environment = mapping(info.get("agent_info")), mapping(info.get("environment_info"))
-        self._tasks = {str(dig(task, "id")): mapping(task) for task in results.get("tasks") or ()}
+        self._tasks = {identifier(dig(task, "id")): mapping(task) for task in results.get("tasks") or ()}
         model = dig(info, "audio_native_config", "model") or agent.get("llm")
         self._model = plain_model(model)
         self._domain = environment.get("domain_name")
@@ -72,7 +74,7 @@ class _Job:
         self._attributes = short_values(info) | short_values(agent.get("llm_args"), "llm_args.")
 
     def emit(self, simulation: dict[str, Any]) -> None:
-        sink, task_id, reason = self._sink, str(simulation["task_id"]), simulation.get("termination_reason")
+        sink, task_id, reason = self._sink, identifier(simulation["task_id"]), simulation.get("termination_reason")
         task, graded = self._tasks.get(task_id, {}), mapping(simulation.get("reward_info"))
         run = Run(sink, self._session_id(simulation))
         checks = [mapping(check) for check in graded.get("action_checks") or ()]
@@ -138,6 +140,8 @@ class _Job:
                     sink.user(session_id, text, simulated=True, seq=seq(), ts=ts)
             elif role == "system" or (place == 0 and not message.get("usage") and not message.get("tool_calls")):
                 sink.system(session_id, text, name="prompt", seq=seq(), ts=ts)  # or the canned greeting
+            elif role != "assistant":
+                raise unknown_role(role)
             else:
                 tokens = _tokens(message)
                 tokens["model"] = self._model

@@ -5,16 +5,31 @@ from dataclasses import dataclass
 from typing import Any
 
 from .base import Reader
-from .emit import Run, dig, digest, known, last_event, mapping, number, read_each, text_of
+from .emit import (
+    Run,
+    all_records,
+    dig,
+    digest,
+    first_records,
+    identifier,
+    known,
+    last_event,
+    mapping,
+    number,
+    read_each,
+    text_of,
+    unknown_role,
+)
 from .model_names import plain_model
 from .shell import parse_arguments
 from .sink import Sink
 from .source import Source
 from .writes import Write, changes_state, compare_writes, write_tools
 
+# A user model with a provider prefix puts a slash into the name, and so makes a folder.
 _FILE_NAME = re.compile(
-    r"(?P<strategy>tool-calling|react|act|few-shot)-(?P<model>.+)-(?P<temperature>\d+(?:\.\d+)?)"
-    r"_range_-?\d+--?\d+_user-(?P<user>.+)-(?:llm|react|verify|reflection|human)_(?P<stamp>\d+)"
+    r"(?P<strategy>tool-calling|react|act|few-shot)-(?P<model>[^/]+)-(?P<temperature>\d+(?:\.\d+)?)"
+    r"_range_-?\d+--?\d+_user-(?P<user>[^/]+(?:/[^/]+){0,2}?)-(?:llm|react|verify|reflection|human)_(?P<stamp>\d+)[^/]*$"
 )
 _NOT_THE_MODEL = re.compile(r"(?:[-_](?:airline|retail))?(?:\.\w*[a-z]\w*)*$")
 _DOMAIN_TOOLS = {"airline": re.compile("reservation|flight"), "retail": re.compile("order|product|find_user_id")}
@@ -35,14 +50,12 @@ class _Job:
 
 
 def recognise(source: Source) -> bool:
-    values = source.peek()
-    runs = values[0] if values and type(values[0]) is list else values
-    return any(type(run) is dict and {"task_id", "reward", "traj"} <= run.keys() for run in runs[:5])
+    return any(type(run) is dict and {"task_id", "reward", "traj"} <= run.keys() for run in first_records(source)[:5])
 
 
 def read(source: Source, sink: Sink) -> None:
-    runs = [run for _, value in source.records(sink) for run in (value if type(value) is list else [value])]
-    named = found.groupdict() if (found := _FILE_NAME.search(source.name)) else {}
+    runs = [run for _, run in all_records(source, sink)]
+    named = found.groupdict() if (found := _FILE_NAME.search(source.path)) else {}
     model = plain_model(named.get("model") or _NOT_THE_MODEL.sub("", source.name, count=1))
     job = _Job(model, named, next(filter(None, map(_domain, runs)), None))
     read_each(sink, runs, "run", lambda record: _emit(sink, job, record))
@@ -66,11 +79,11 @@ def _prompt(record: Any) -> str:
 def _emit(sink: Sink, job: _Job, record: dict[str, Any]) -> None:
     messages, info = record["traj"] or [], mapping(record.get("info"))
     task, reward = mapping(info.get("task")), number(record["reward"])
-    task_id, trial = str(record["task_id"]), record.get("trial")
+    task_id, trial = identifier(record["task_id"]), record.get("trial")
     # Crashes look alike, so only their job tells them apart. Call ids differ even where two runs say the same.
     call_ids = [message.get("tool_call_id") for message in messages]
     marks = [message.get("content") for message in messages[1:]] or [job.model, job.named, info.get("error")]
-    run = Run(sink, "tau-" + digest(task_id, str(trial), number(info.get("user_cost")), marks, call_ids))
+    run = Run(sink, "tau-" + digest(task_id, identifier(trial), number(info.get("user_cost")), marks, call_ids))
     domain, prompt = _domain(record) or job.domain, _prompt(record)
     tools = _TOOL_LISTED.findall(prompt) if "#Available tools" in prompt else None
     sink.session(
@@ -83,7 +96,7 @@ def _emit(sink: Sink, job: _Job, record: dict[str, Any]) -> None:
         context=known(
             benchmark="tau-bench",
             domain=domain,
-            simulated_user=job.named.get("user"),
+            simulated_user=plain_model(job.named.get("user")),
             task_version=digest(task.get("instruction"), task.get("actions")) if task else None,
         ),
         attributes=known(temperature=job.named.get("temperature"), job=job.named.get("stamp")),
@@ -138,8 +151,10 @@ def _transcript(run: Run, messages: list[Any], model: str | None, *, acts_in_tex
                 made.append(Write(name, mapping(parse_arguments(arguments)[0])))
         elif role == "user":
             sink.user(session_id, text or "", simulated=True, seq=seq())
-        else:
+        elif role in ("system", "developer"):
             sink.system(session_id, text, name="prompt", seq=seq())
+        else:
+            raise unknown_role(role)
     return made
 
 

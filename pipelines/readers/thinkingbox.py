@@ -4,7 +4,21 @@ import re
 from typing import Any
 
 from .base import Reader
-from .emit import Run, dig, digest, is_true, known, last_event, mapping, number, short_values, split_tokens
+from .emit import (
+    Run,
+    all_records,
+    dig,
+    digest,
+    first_records,
+    identifier,
+    is_true,
+    known,
+    last_event,
+    mapping,
+    number,
+    short_values,
+    split_tokens,
+)
 from .model_names import plain_model
 from .shell import parse_arguments
 from .sink import Sink, Tokens
@@ -30,13 +44,13 @@ def recognise(source: Source) -> bool:
         type(value) is dict
         and {"uid", "messages"} <= value.keys()
         and ("test_result" in value or "finish_reason" in value)
-        for value in source.peek()
+        for value in first_records(source)
     )
 
 
 def read(source: Source, sink: Sink) -> None:
     job = re.sub(r"(?:\.\w*[a-z]\w*)+$", "", source.name)
-    for line, record in source.records(sink):
+    for line, record in all_records(source, sink):
         with sink.record(line):
             _emit(sink, record, job)
 
@@ -45,7 +59,8 @@ def _emit(sink: Sink, record: dict[str, Any], job: str) -> None:
     messages, metadata = record["messages"], mapping(record.get("metadata"))
     trial, seconds = metadata.get("repetition"), number(metadata.get("execution_time"))
     run = Run(
-        sink, "thinkingbox-" + digest(record["uid"], str(trial), seconds, messages if seconds else [job, messages])
+        sink,
+        "thinkingbox-" + digest(record["uid"], identifier(trial), seconds, messages if seconds else [job, messages]),
     )
     model = plain_model(metadata.get("model") or job)  # the format has no field for it
     sink.session(

@@ -102,6 +102,22 @@ def test_exit_codes_in_every_form(tmp_path):
     assert [call.get("command") for call in log.objects("tool_call", "arguments")] == [*["make"] * 4, None, 'ls "a"']
 
 
+def test_a_paginated_history_gives_prompts_and_a_scripts_exit_code(tmp_path):
+    items = [
+        meta(),
+        message("user", "Go on"),
+        event("item_completed", item={"type": "UserMessage", "content": [{"type": "text", "text": "Go on"}]}),
+        ("response_item", {"type": "custom_tool_call", "call_id": "js", "name": "exec", "input": ""}),
+        *(
+            event("item_completed", item={"type": "CommandExecution", "id": "x", "exit_code": code})
+            for code in (0, 2, 0)
+        ),
+        ("response_item", {"type": "custom_tool_call_output", "call_id": "js", "output": "Script completed"}),
+    ]
+    log = Log(write(tmp_path / "a.jsonl", rollout(*items)))
+    assert (log.of("user", "text"), log.of("tool_result", "exit_code")) == (["Go on"], [2])
+
+
 def test_the_first_layout_has_bare_items(tmp_path):
     items = [message("user", "<environment_context>x</environment_context>"), message("user", "Go")]
     items += [*ran("a", "shell", {"command": ["ls", "my dir"]}, "failed in sandbox"), message("assistant", "Done")]

@@ -17,6 +17,21 @@ def test_each_made_up_log_is_read_whole_by_its_own_reader(logs):
         assert (events["format"].unique().to_list(), calls, rejects.height) == ([name], 6, 0)
 
 
+@pytest.mark.parametrize("name", ["claude_code", "codex", "openhands", "thinkingbox"])
+def test_lines_saved_as_one_array_read_the_same(logs, tmp_path, name):
+    lines = logs[name][0]
+    array = tmp_path / lines.with_suffix(".json").name
+    array.write_text(f"[{','.join(lines.read_text().splitlines())}]")
+    assert read_paths([array])[0].equals(read_paths([lines])[0])
+
+
+@pytest.mark.parametrize("name", ["codex", "tau_bench", "tau2_bench", "inspect_ai"])
+def test_an_unknown_role_is_named(logs, tmp_path, name):
+    path = tmp_path / logs[name][0].name
+    path.write_text(logs[name][0].read_text().replace('"role": "assistant"', '"role": "helper"', 1))
+    assert "'helper' is not a role" in read_paths([path])[1]["reason"].item()
+
+
 def test_damage_is_reported_and_never_raised(logs):
     for name, files in logs.items():
         reported = [fuzz_once(files, seed) for seed in range(16)]

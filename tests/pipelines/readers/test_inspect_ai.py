@@ -55,6 +55,11 @@ def test_zstd_archives_plain_and_chunked_agree_with_the_json_log(tmp_path):
     assert sorted(Log(tmp_path).of("session", "case_id")) == ["inspect/dates/1", "inspect/dates/2"]
 
 
+def test_a_log_without_its_samples_says_so(tmp_path):
+    write(tmp_path / "log.json", {**HEADER, "results": {"completed_samples": 3}})
+    assert "no samples" in read_paths([tmp_path])[1]["reason"].item()
+
+
 def test_a_cut_off_archive_is_rejected_with_its_cause(tmp_path):
     (tmp_path / "log.eval").write_bytes(archive({"header.json": HEADER})[:60])
     assert "cut off" in read_paths([tmp_path])[1]["reason"].item()

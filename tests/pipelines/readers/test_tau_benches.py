@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from tautrace.pipelines.readers.writes import Write, changes_state, compare_writes
 from tests.pipelines.readers.harness_support import Log, write
 
-JOB = "{}-heron-2-0.0_range_0--1_user-openai-wren-1-llm_{}.json"
+JOB = "{}-heron-2-0.0_range_0--1_user-openai/wren-1-llm_{}.json"
 POLICY = {"role": "system", "content": "# Retail agent policy\n\nBe kind."}
 CANCEL = {"name": "cancel_order", "kwargs": {"order_id": "A", "reason": "late"}}
 
@@ -28,7 +28,7 @@ def test_the_file_name_and_the_policy_give_arms_and_case(tmp_path):
     )
     assert log.objects("session", "components") == [{"model": "heron-2", "harness": "tool-calling"}]
     assert log.of("session", "case_id") == ["tau-bench/retail/3"]
-    assert log.objects("session", "context")[0]["simulated_user"] == "openai-wren-1"
+    assert log.objects("session", "context")[0]["simulated_user"] == "wren-1"
     assert (log.of("user", "simulated"), log.of("verdict", "passed", "state_diff")) == ([True], [(True, "[]")])
     assert log.events["cost_usd"].count() == 0
 
