@@ -44,6 +44,13 @@ def number(value: float | None) -> str:
     return f"{value:,.{0 if abs(value) >= 10_000 else 2}f}".replace(".00", "").replace("-", "−")
 
 
+def amount(value: float | None) -> str:
+    """A mean, to about three significant digits."""
+    if value is None:
+        return UNKNOWN
+    return f"{value:,.{0 if abs(value) >= 100 else 1 if abs(value) >= 10 else 2}f}".replace("-", "−")
+
+
 def span(low: float | None, high: float | None, style: Style) -> str:
     """An interval, or nothing where an end is unknown."""
     return "" if low is None or high is None else f"{style(low)} to {style(high)}"

@@ -1,5 +1,6 @@
 """What the app and the report show, without Streamlit: queries, sentences and charts. Not a public interface."""
 
+from ...models.decide.results import Comparison
 from ...models.results import Analysis, AnalysisError
 from ...models.words import counted, listed
 from ..errors import TautraceError
@@ -11,8 +12,9 @@ from ..exports.text import html_text, markdown_text, visible
 from ..store.snapshot import current_run_id, open_snapshot
 from . import answers, charts
 from .changes import changes_since_last_run
-from .drill import MEASURES, Behind, Drill, behind, failure_base
-from .explorer import Explorer
+from .drill import Behind, Drill, Pair, behind
+from .drill_answers import drill_answer, session_answer
+from .explorer import Explorer, labelled
 from .marks import Mark
 from .pictures import MOST_LINES, Pictures, fullest_signal
 from .report import report
@@ -22,10 +24,53 @@ from .terms import DESIGNS, FAILURE_KINDS, TERMS, VERDICTS
 from .transcript import Transcript, Unit, example_differences, read_transcript
 
 __all__ = [
-    "DESIGNS", "FAILURE_KINDS", "FORMATS", "MEASURES", "MOST_LINES", "SIMULATED", "TERMS", "VERDICTS", "Analysis",
-    "AnalysisError", "Behind", "Drill", "Explorer", "Mark", "Pictures", "Row", "Scope", "Sheet", "Standing",
-    "TautraceError", "Transcript", "Unit", "answers", "behind", "changes_since_last_run", "charts", "cost_against",
-    "cost_answer", "counted", "current_run_id", "difference_from_reference", "example_differences", "failure_base",
-    "figures", "fullest_signal", "html_text", "listed", "markdown_text", "open_snapshot", "read_transcript", "report",
-    "sheet", "split_lead", "stamp", "table_names", "visible",
+    "DESIGNS",
+    "FAILURE_KINDS",
+    "FORMATS",
+    "MOST_LINES",
+    "SIMULATED",
+    "TERMS",
+    "VERDICTS",
+    "Analysis",
+    "AnalysisError",
+    "Behind",
+    "Comparison",
+    "Drill",
+    "Explorer",
+    "Mark",
+    "Pair",
+    "Pictures",
+    "Row",
+    "Scope",
+    "Sheet",
+    "Standing",
+    "TautraceError",
+    "Transcript",
+    "Unit",
+    "answers",
+    "behind",
+    "changes_since_last_run",
+    "charts",
+    "cost_against",
+    "cost_answer",
+    "counted",
+    "current_run_id",
+    "difference_from_reference",
+    "drill_answer",
+    "example_differences",
+    "figures",
+    "fullest_signal",
+    "html_text",
+    "labelled",
+    "listed",
+    "markdown_text",
+    "open_snapshot",
+    "read_transcript",
+    "report",
+    "session_answer",
+    "sheet",
+    "split_lead",
+    "stamp",
+    "table_names",
+    "visible",
 ]  # fmt: skip

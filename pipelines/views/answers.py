@@ -57,8 +57,8 @@ def trends_answer(trends: pl.DataFrame) -> str | None:
     if leaders.is_empty() or leaders["period"][-1] != periods[-1]:
         return f"{when}, {traffic}."
     leader = leaders["arm"][-1]
-    led = f"{leader} had the highest estimate in {leaders['arm'].eq(leader).sum()} of {counted(leaders.height, 'period')}."
-    return f"{when}, {leader} had the highest Net Improvement and {traffic}. {led}"
+    record = f"{leaders['arm'].eq(leader).sum()} of {counted(leaders.height, 'period')}"
+    return f"{leader} had the highest estimate in {record}, including the latest. {when}, {traffic}."
 
 
 def health_answer(checks: pl.DataFrame) -> str:

@@ -1,7 +1,6 @@
 """From a number to the sessions behind it. Their totals add up to that number."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import polars as pl
 
@@ -14,10 +13,9 @@ from .scope import Scope
 from .terms import FAILURE_KINDS
 
 Side = tuple[tuple[str, str], ...]
-Order = Literal["lowest", "highest", "newest", "dearest", "longest"]
+Pair = tuple[Side, Side]
 
-# What can be asked for besides a signal. "failures" and its kinds come from the `failures` table.
-MEASURES = ("cost", "attempts", "steps", "failures", *FAILURE_KINDS)
+FAILURE_FLAGS = (*FAILURE_KINDS, "approved")  # the Booleans of the `failures` table
 _SHOWN = ("ts", "case_id", "user_turns", "tool_calls", "cost_usd", "passed")
 
 
@@ -26,9 +24,9 @@ class Drill:
     component: str
     arm: str | None = None
     signal: str | None = None
-    measure: str | None = None
+    measure: str | None = None  # cost, attempts, errored, steps, failures, or one of FAILURE_FLAGS
     case: str | None = None
-    pair: tuple[Side, Side] | None = None  # the first side's sessions, in the blocks that it shares with the second
+    pair: Pair | None = None  # the first side's sessions, in the blocks that it shares with the second
     search: str = ""
     search_text: bool = False  # look in the transcripts too, not only in ids
 
@@ -46,7 +44,16 @@ class Behind:
     def rate(self) -> float | None:
         return self.total / self.units if self.units else None
 
-    def page(self, order: Order, start: int, size: int) -> pl.DataFrame:
+    def by_outcome(self) -> dict[str, int]:
+        total, units = self.sessions["total"], self.sessions["units"]
+        full, none = int((total >= units).sum()), int((total <= 0).sum())
+        counts = {"Full marks": full, "Some marks": self.sessions.height - full - none, "No marks": none}
+        return {label: count for label, count in counts.items() if count}
+
+    def by_arm(self) -> dict[str, int]:
+        return dict(self.sessions.drop_nulls("arm").group_by("arm").len().sort("len", "arm", descending=True).rows())
+
+    def page(self, order: str, start: int, size: int) -> pl.DataFrame:
         score = pl.col("total") / pl.col("units")
         key = {"lowest": score, "highest": score, "newest": "ts", "dearest": "cost_usd", "longest": "tool_calls"}[order]
         ordered = self.sessions.lazy().sort(key, "session_id", descending=[order != "lowest", False], nulls_last=True)
@@ -120,7 +127,7 @@ def _population(explorer: Explorer, scope: Scope, drill: Drill) -> pl.DataFrame:
 def _condition(explorer: Explorer, scope: Scope, drill: Drill) -> pl.Expr:
     if drill.signal:
         return pl.col(f"units:{drill.signal}") > 0
-    if drill.measure == "failures" or drill.measure in FAILURE_KINDS:
+    if drill.measure == "failures" or drill.measure in FAILURE_FLAGS:
         failures = _failures(explorer, scope, drill)
         chosen = failures if drill.measure == "failures" else failures.filter(pl.col(drill.measure))
         return pl.col("session_id").is_in(chosen["session_id"].implode())
@@ -128,6 +135,7 @@ def _condition(explorer: Explorer, scope: Scope, drill: Drill) -> pl.Expr:
     conditions = {
         "cost": pl.col("cost_usd").is_not_null(),
         "attempts": attempted,
+        "errored": pl.col("errored"),
         "steps": pl.col("steps").is_not_null(),
     }
     return conditions.get(drill.measure or "", pl.lit(True))

@@ -29,6 +29,7 @@ from .worker import in_worker
 T = TypeVar("T")
 
 BOARD_TABLES = ("leaderboard", "effects", "costs", "summary")
+_WITH_EFFECTS = (*BOARD_TABLES, "trends", "interactions", "checks", "heterogeneity", "routing")
 _RESULTS_KEPT = 64
 _MOST_SEGMENT_VALUES = 500
 _ESTIMATOR_COLUMNS = cs.contains(":") | cs.by_name(
@@ -81,13 +82,23 @@ class Explorer:
         """The commonest values of a context key."""
 
         def find() -> list[str]:
-            counts = self.sessions.group_by(value=segment_of(key)).len()
+            counts = self.snapshot.scan_sessions().group_by(value=segment_of(key)).len().collect()
             return counts.top_k(_MOST_SEGMENT_VALUES, by="len")["value"].sort().to_list()
 
         return self.kept(("values", key), find)
 
     def arms(self, component: str) -> list[str]:
         return self.board.filter(pl.col("component") == component)["arm"].to_list()
+
+    def ranked_count(self, component: str) -> int:
+        return self.board.filter(pl.col("component") == component)["rank"].count()
+
+    def default_weight(self, component: str, signal: str) -> float:
+        """As published. A benchmark is ranked on its verdicts alone, until another signal is given a weight."""
+        settings, arms = self.snapshot.settings, self.board.filter(pl.col("component") == component)
+        counted = (arms["signals"][0] or "").split(",")
+        left_out = arms["design"][0] == "paired" and "verified_success" in counted and signal not in counted
+        return 0.0 if left_out and signal not in settings.weights else settings.weight(signal)
 
     def mark(self, component: str, arm: str) -> Mark:
         return self._marks.get((component, arm), Mark.NEUTRAL)
@@ -112,6 +123,8 @@ class Explorer:
 
     def tables(self, scope: Scope, component: str, names: Sequence[str] = BOARD_TABLES) -> Analysis:
         """One component's rows of these tables: as published, or estimated again if the scope changes anything."""
+        if set(names).isdisjoint(_WITH_EFFECTS):
+            scope = replace(scope, weights=(), baselines=())
         return self.kept(("tables", scope, component, *names), lambda: self._tables(scope, component, names))
 
     def _tables(self, scope: Scope, component: str, names: Sequence[str]) -> Analysis:
@@ -166,6 +179,13 @@ class Explorer:
             if len(self._kept) > _RESULTS_KEPT:
                 self._kept.popitem(last=False)
         return result
+
+
+def labelled(table: pl.DataFrame, labels: Mapping[str, str]) -> pl.DataFrame:
+    """The table after a column for each label, so that a file of it says what it is about."""
+    return table.with_columns(pl.lit(value).alias(name) for name, value in labels.items()).select(
+        *labels, *table.columns
+    )
 
 
 def _of(component: str, found: Analysis) -> Analysis:

@@ -20,6 +20,11 @@ class Scope:
     weights: tuple[tuple[str, float], ...] = ()
     baselines: tuple[tuple[str, str | None], ...] = ()  # a component, and its reference arm; None is the mean
 
+    @property
+    def changes_data(self) -> bool:
+        """Whether more has changed than the arm that effects are measured from."""
+        return bool(self.since or self.until or self.segments or self.weights)
+
     def settings(self, stored: Settings, components: list[str]) -> Settings:
         since, until = self.since or stored.since, self.until or stored.until
         if since and until and since > until:

@@ -1,5 +1,6 @@
-"""One component's board, read for an answer: who leads, how surely, at what cost. It picks rows and estimates nothing."""
+"""One component's board, read for an answer: who leads, how surely, at what cost. It only picks rows."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -65,6 +66,16 @@ class Standing:
 
     def named(self, arm: str) -> Row | None:
         return next((row for row in self.arms if row["arm"] == arm), None)
+
+    def trails_on(self, arm: str, signals: Iterable[str]) -> list[str]:
+        """Those of the signals on which the arm's interval lies wholly below another ranked arm's."""
+
+        def trails(signal: str) -> bool:
+            high = self.effects.get((arm, signal), {}).get("ci_high")
+            lows = (self.effects.get((other["arm"], signal), {}).get("ci_low") for other in self.ranked)
+            return high is not None and any(low is not None and low > high for low in lows)
+
+        return [signal for signal in signals if trails(signal)]
 
     def cheapest_within(self, margin: float) -> Row | None:
         """By the estimates alone; `compare` says whether the gap is surely that small."""

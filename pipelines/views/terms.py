@@ -7,15 +7,15 @@ TERMS = {
     "Rank": "The places that this arm could really hold, given the uncertainty. Arms whose ranges overlap may be tied.",
     "Arm": "One choice for a component: a model, a prompt, a harness.",
     "Sessions": "The conversations or benchmark attempts that count for this arm.",
-    "Units": "What a signal scores, from 0 to 1: a task, a correction or a verdict. A rate is their sum over their count.",
+    "Units": "What a signal scores from 0 to 1: a task, a correction or a verdict. A rate is their mean.",
     "Incumbent": "The baseline in the config, else the arm still in use that has run longest.",
     "Cost a session": "What a session would cost on average if this arm took all the traffic.",
-    "Cost a task": "What the middle task cost, and what the cheapest quarter and the dearest twentieth began at.",
+    "Cost a task": "What the middle task cost. A quarter cost less than the range beneath it, and one in twenty more.",
     "Frontier": "An arm is on the frontier if no other is both cheaper and better. "
     "The percentage is how often that holds, given the uncertainty.",
-    "Unpriced": "Sessions with no logged cost and no known price. They are left out of the cost, never counted as free.",
+    "Unpriced": "Sessions with no logged cost and no known price. They are left out, never counted as free.",
     "Margin": "The largest loss that you would accept, in points.",
-    "Guardrail": "A signal that must be no worse than the margin before an arm is recommended, whatever the average says.",
+    "Guardrail": "A signal that must be no worse than the margin before an arm is recommended.",
     "Coverage": "The share of an arm's sessions that a signal could score.",
     "pass@1": "The share of attempts that passed.",
     "pass@k": "The chance that at least one of k tries at a case passes.",
@@ -34,7 +34,7 @@ TERMS = {
     "Skill": "0 is a policy blind to the symptoms and 1 the best fair policy. Below 0 is worse than blind.",
     "Detection": "The share of real problems that the agent named while they lasted.",
     "Lag": "The mean number of steps from a problem's start until the agent named it.",
-    "Knowing-doing gap": "Of the steps at which the agent had named a real problem, the share where harm still happened.",
+    "Knowing-doing gap": "Of the steps at which the agent had named a real problem, the share with harm anyway.",
 }
 
 DESIGNS = {

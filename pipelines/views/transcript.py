@@ -2,16 +2,16 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import polars as pl
 
-from ...signals.record.grading import state_differences
+from ...signals.record.grading import DIFFERENCE_SCHEMA, state_differences
 from ...signals.schema import TEXT_COLUMNS
+from ..exports.events import assembled_events
 from .explorer import Explorer
 
 Row = dict[str, Any]
-Show = Literal["all", "conversation", "scored", "lost"]
 
 _BOOKKEEPING = ("session", "usage", "alias", "family")
 _RESULT_COLUMNS = ("output", "is_error", "exit_code")
@@ -40,7 +40,7 @@ class Transcript:
                     marked[index].append(unit)
         return dict(marked)
 
-    def select(self, show: Show, signals: list[str], find: str) -> pl.DataFrame:
+    def select(self, show: str, signals: list[str], find: str) -> pl.DataFrame:
         marked = self.units_by_entry(signals)
         wanted = {
             "all": pl.lit(True),
@@ -76,9 +76,6 @@ def read_transcript(explorer: Explorer, session_id: str, *, with_text: bool) -> 
 
 def example_differences(explorer: Explorer, failures: pl.DataFrame, most: int) -> pl.DataFrame:
     """The state differences of some of these failed attempts: silent failures and false claims first."""
-    from ...signals.record.grading import DIFFERENCE_SCHEMA
-    from ..exports.events import assembled_events
-
     differing = failures.filter(pl.any_horizontal("wrong_value", "extra_effect", "missing_effect"))
     hidden = pl.sum_horizontal("silent", "false_claim")
     chosen = differing.sort(-hidden.cast(pl.Int8), pl.int_range(pl.len()).over("arm", hidden), "arm").head(most)

@@ -1,0 +1,10 @@
+"""Streamlit runs this file by its path, so it alone imports the app by its full name."""
+
+import sys
+from pathlib import Path
+
+if __name__ == "__main__":
+    from tautrace.app.main import main
+
+    store, transcripts = sys.argv[1:]
+    main(Path(store), show_transcripts=transcripts == "show")

@@ -1,0 +1,94 @@
+"""The frame around every page: navigation, the newest snapshot, and errors in plain words."""
+
+import threading
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import streamlit as st
+
+from ..pipelines.api import views
+from . import address, ui
+from .screens import compare, cost, empty, health, leaderboard, reliability, sessions, trends
+from .toolbar import toolbar
+from .view import View
+
+_HERE = Path(__file__).parent
+_SECONDS_BETWEEN_LOOKS = 3
+_SCREENS: dict[str, tuple[str, Callable[[View], None]]] = {
+    "leaderboard": ("Leaderboard", leaderboard.show),
+    "cost": ("Cost", cost.show),
+    "compare": ("Compare", compare.show),
+    "trends": ("Trends", trends.show),
+    "reliability": ("Reliability", reliability.show),
+    "sessions": ("Sessions", sessions.show),
+    "health": ("Data health", health.show),
+}
+
+
+def main(store: Path, *, show_transcripts: bool) -> None:
+    st.set_page_config(page_icon=str(_HERE / "logo.svg"), layout="wide")
+    st.logo(str(_HERE / "logo.svg"))
+    st.html(_HERE / "style.css")
+    pages = [
+        st.Page(
+            partial(_page, name, store, show_transcripts), title=title, url_path=name, default=name == "leaderboard"
+        )
+        for name, (title, _) in _SCREENS.items()
+    ]
+    page = st.navigation(pages, position="top")
+    st.set_page_config(page_title=f"{page.title} · tautrace")
+    page.run()
+
+
+def _page(name: str, store: Path, show_transcripts: bool) -> None:
+    address.arrive(name)
+    run_id = explorer = None
+    try:
+        run_id = views.current_run_id(store)
+        explorer = _explorer(store, run_id) if run_id else None
+        if explorer is None or not explorer.components:
+            empty.show(store, published=explorer is not None)
+        else:
+            config = explorer.snapshot.config
+            with_text = show_transcripts and config.app.show_transcripts and config.privacy.keep_text
+            _SCREENS[name][1](toolbar(explorer, name, with_text=with_text))
+    except (views.TautraceError, views.AnalysisError) as error:
+        ui.notice(str(error), "fail", ui.tag("a", "Start again without filters", href="./"))
+    address.leave()
+    _footer(store, run_id, explorer)
+
+
+@st.cache_resource(max_entries=1, show_spinner=False)
+def _explorer(store: Path, run_id: str) -> views.Explorer:
+    return views.Explorer(views.open_snapshot(store, run_id))
+
+
+@st.cache_resource(max_entries=1, show_spinner=False)
+def _load_ahead(run_id: str, _loaded: views.Explorer) -> None:
+    """Read the sessions while the visitor reads the first page, so that the first filter need not."""
+    threading.Thread(target=lambda: _loaded.sessions, name=f"load {run_id}", daemon=True).start()
+
+
+def _footer(store: Path, run_id: str | None, explorer: views.Explorer | None) -> None:
+    text = "tautrace"
+    if explorer:
+        manifest = explorer.snapshot.manifest
+        text = (
+            f"tautrace · snapshot {run_id}, published {manifest.created_at:%d %b %Y, %H:%M} UTC · "
+            f"{views.counted(manifest.counts.sessions, 'session')}"
+        )
+        _load_ahead(manifest.run_id, explorer)
+    # The address marks which view has been drawn to its end.
+    ui.show(ui.tag("footer", text, kind="page-end", data_address=address.current()))
+    _watch(store, run_id)
+
+
+@st.fragment(run_every=_SECONDS_BETWEEN_LOOKS)
+def _watch(store: Path, shown: str | None) -> None:
+    try:
+        newest = views.current_run_id(store)
+    except views.TautraceError:
+        return  # the page itself says what is wrong with the store
+    if newest != shown:
+        st.rerun()

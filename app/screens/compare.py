@@ -1,0 +1,195 @@
+"""Two arms or combinations: the verdict, signal by signal and segment by segment."""
+
+import json
+
+import streamlit as st
+
+from ...pipelines.api import views
+from .. import address, cautions, downloads, ui
+from ..view import View
+from . import routing
+
+figures = views.figures
+Side = dict[str, str]
+
+_NET = "net_improvement"
+_ANY = "(any)"
+_TONES: dict[str, ui.Tone] = {"better": "ok", "no_worse": "ok", "worse": "fail", "unknown": "info"}
+
+
+def show(view: View) -> None:
+    if (standing := view.standing()) is None:
+        return
+    if len(standing.arms) < 2:
+        ui.answer(
+            f"Only {standing.arms[0]['arm']} is here, so there is nothing to compare.",
+            "A comparison needs a second arm.",
+        )
+        return
+    a, b, signal, margin = _controls(view, standing)
+    if a == b:
+        ui.answer("Choose two different arms.")
+        return
+    with st.spinner("Comparing…"):
+        found = view.explorer.compare(view.scope, a, b, signal=None if signal == _NET else signal, margin=margin)
+    cautions.answer(view, found.design, *views.split_lead(found.sentence, [found.a, found.b]))
+    _cards(view, found)
+    for note in found.notes:
+        ui.notice(note)
+    _signals(view, found, a, b)
+    _segments(view, found, a, b)
+    rules = routing.show(view)
+    ui.glossary(("Net Improvement", "Margin", "Guardrail", "95% interval", "Coverage"))
+    sides = {"a": found.a, "b": found.b, "design": found.design}
+    tables = {"comparison": found.signals, "comparison_by_segment": found.segments}
+    downloads.offer(view, {name: views.labelled(table, sides) for name, table in tables.items()} | rules)
+
+
+def _controls(view: View, standing: views.Standing) -> tuple[Side, Side, str, float]:
+    explorer, component = view.explorer, view.component
+    arms = {arm["arm"]: arm["arm"] for arm in standing.arms}
+    incumbent = explorer.incumbent(component) if explorer.incumbent(component) in arms else list(arms)[1]
+    challenger = next(arm for arm in arms if arm != incumbent)
+    signals = {name: explorer.title(name) for name in (_NET, *standing.signals(list(explorer.signals)))}
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        a = {component: address.select("Would switching to", f"a.{component}", arms, challenger)}
+        b = {component: address.select("from", f"b.{component}", arms, incumbent)}
+        signal = address.select("be better on", "signal", signals, _NET, width=220)
+        default = 100 * explorer.snapshot.settings.compare.margin
+        margin = address.amount(
+            "Margin, in points", "margin", default, 99.0, 0.5, width=150, help=views.TERMS["Margin"]
+        )
+        if others := [other for other in explorer.components if other != component and len(explorer.arms(other)) > 1]:
+            with st.popover("Combine", key="combine", help="Compare combinations, such as a model with a prompt."):
+                for other in others:
+                    _combine(view, other, a, b)
+    return a, b, signal, margin / 100
+
+
+def _combine(view: View, component: str, a: Side, b: Side) -> None:
+    options = {_ANY: "any"} | {arm: arm for arm in view.explorer.arms(component)}
+    with st.container(horizontal=True, width=420):
+        for name, side, words in (("a", a, "to"), ("b", b, "from")):
+            arm = address.select(f"{views.markdown_text(component)}: {words}", f"{name}.{component}", options, _ANY)
+            if arm != _ANY:
+                side[component] = arm
+
+
+def _cards(view: View, found: views.Comparison) -> None:
+    interval = figures.span(found.ci_low, found.ci_high, figures.points)
+    difference = f"{figures.points(found.difference)} points, very likely {interval}." if interval else ""
+    verdict = ui.tag("span", ui.sign(_TONES[found.verdict]), views.VERDICTS[found.verdict], kind="arm")
+    ui.cards(
+        ui.card(f"Verdict on {view.explorer.title(found.signal)}", verdict, difference), _cost(found), _needed(found)
+    )
+
+
+def _cost(found: views.Comparison) -> ui.Html:
+    if found.cost_saved is None:
+        return ui.card("Cost a session", "Not known", "One side or both has no price.")
+    value = f"{figures.money(abs(found.cost_saved))} {'less' if found.cost_saved >= 0 else 'more'}"
+    low, high = found.cost_saved_low, found.cost_saved_high
+    doubt = " The gap could be chance." if low is None or high is None or low < 0 < high else ""
+    return ui.card(
+        "Cost a session", value, f"{figures.money(found.cost_a)} against {figures.money(found.cost_b)}.{doubt}"
+    )
+
+
+def _needed(found: views.Comparison) -> ui.Html:
+    so_far = f"{found.sessions_a:,} and {found.sessions_b:,} sessions so far."
+    if found.cases_needed:
+        return ui.card("Still needed", views.counted(found.cases_needed, "more case"), so_far)
+    if found.sessions_needed:
+        days = f"About {views.counted(found.days_needed, 'day')} at the present traffic. " if found.days_needed else ""
+        return ui.card("Still needed", views.counted(found.sessions_needed, "more session"), days, so_far)
+    if found.verdict == "unknown":
+        return ui.card("Still needed", "Cannot be foreseen", so_far)
+    return ui.card("Still needed", "Nothing", so_far, " The verdict holds however often you look." * found.sequential)
+
+
+def _link(view: View, first: Side, second: Side, **more: address.Value) -> str:
+    return view.sessions_link(first[view.component], pair=json.dumps([first, second]), **more)
+
+
+def _point(view: View, a: Side, label: str, row: views.Row) -> views.charts.Point:
+    mark = view.explorer.mark(view.component, a[view.component])
+    return views.charts.Point(
+        label, mark, row["difference"], row["ci_low"], row["ci_high"], row["verdict"] == "unknown"
+    )
+
+
+def _difference(row: views.Row, href: str | None) -> list[ui.Html]:
+    interval = figures.span(row["ci_low"], row["ci_high"], figures.points)
+    verdict = ui.chip(views.VERDICTS[row["verdict"]], _TONES[row["verdict"]], hint=row.get("note"))
+    return [
+        ui.figure(figures.points(row["difference"]), interval, href=href, kind="main"),
+        ui.cell(verdict, kind="figure"),
+    ]
+
+
+def _signals(view: View, found: views.Comparison, a: Side, b: Side) -> None:
+    rows, title = found.signals.to_dicts(), view.explorer.title
+    if points := [_point(view, a, title(row["signal"]), row) for row in rows if row["difference"] is not None]:
+        ui.chart(
+            views.charts.interval_chart(
+                points, f"{found.a} less {found.b}, in points"[-110:], "points", margin=found.margin
+            ),
+            "A bar wholly right of the solid line is better, and wholly right of the dashed line no worse than the "
+            "margin. A hollow symbol is not known yet.",
+        )
+
+    def cells(row: views.Row) -> list[ui.Html]:
+        signal = None if row["signal"] == _NET else row["signal"]
+        role = {"primary": "decides", "guardrail": ui.term("Guardrail", "guardrail")}.get(row["role"])
+        rates = [
+            ui.figure(
+                figures.percent(row[f"rate_{name}"]),
+                _coverage(row[f"coverage_{name}"]),
+                href=_link(view, *sides, signal=signal),
+            )
+            for name, sides in (("a", (a, b)), ("b", (b, a)))
+        ]
+        name = ui.cell(title(row["signal"]), ui.tag("small", role) if role else None, kind="name")
+        return [name, *rates, *_difference(row, _link(view, a, b, signal=signal))]
+
+    ui.show(
+        ui.table("Signal by signal", ["Signal", found.a, found.b, "Difference", "Verdict"], map(cells, rows)),
+        ui.caption("Rates are adjusted, as if both sides had had the same traffic."),
+    )
+
+
+def _coverage(share: float | None) -> str:
+    return "" if share is None else f"scored in {share:.0%} of sessions"
+
+
+def _segments(view: View, found: views.Comparison, a: Side, b: Side) -> None:
+    rows = found.segments.to_dicts()
+    if not rows:
+        why = (
+            "Too few sessions share a segment."
+            if view.explorer.context_keys
+            else "Log `context` on each session to see this."
+        )
+        ui.section("Segment by segment", why)
+        return
+    worse = [f"{row['key']}: {row['segment']}" for row in rows if row["verdict"] == "worse"]
+    lead = (
+        f"{found.a} is clearly worse for {views.listed(worse)}."
+        if worse
+        else f"No segment shows {found.a} to be clearly worse."
+    )
+    ui.section("Segment by segment", f"{lead} The intervals are widened to allow for looking at many segments.")
+    if points := [_point(view, a, f"{r['key']}: {r['segment']}", r) for r in rows if r["difference"] is not None]:
+        title = f"Difference in {view.explorer.title(found.signal)}, in points"
+        ui.chart(views.charts.interval_chart(points, title, "points", margin=found.margin))
+
+    def cells(row: views.Row) -> list[ui.Html]:
+        within = {f"in.{row['key']}": row["segment"]}
+        return [
+            ui.cell(row["segment"], ui.tag("small", row["key"]), kind="name"),
+            ui.figure(figures.number(row["sessions_a"]), "sessions", href=_link(view, a, b, **within)),
+            ui.figure(figures.number(row["sessions_b"]), "sessions", href=_link(view, b, a, **within)),
+            *_difference(row, _link(view, a, b, **within)),
+        ]
+
+    ui.show(ui.table("Segment by segment", ["Segment", found.a, found.b, "Difference", "Verdict"], map(cells, rows)))

@@ -1,0 +1,104 @@
+"""What each arm costs, and the cheapest that is nearly the best."""
+
+import polars as pl
+import streamlit as st
+
+from ...pipelines.api import views
+from .. import address, cautions, downloads, ui
+from ..view import View
+
+figures = views.figures
+_MEASURES = {
+    "duration_s": "Seconds a session",
+    "output_tokens": "Output tokens",
+    "tool_calls": "Tool calls",
+    "shell_retries": "Tries to recover in the shell",
+    "give_up_share": "Shell errors given up on",
+}
+
+
+def show(view: View) -> None:
+    if (standing := view.standing()) is None:
+        return
+    default = 100 * view.explorer.snapshot.settings.compare.margin
+    margin = address.number("margin", default, 0, 99) / 100
+    cautions.answer(view, standing.design, views.cost_answer(standing, margin, view.explorer.unit))
+    pick = standing.cheapest_within(margin)
+    if pick:
+        with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
+            address.amount(
+                "Points you would give up", "margin", default, 99.0, 0.5, width=190, help=views.TERMS["Margin"]
+            )
+            sureness = st.container()
+    frontier = sum(arm["on_frontier"] is not None for arm in standing.arms) >= 2
+    ui.chart(
+        view.pictures.costs(standing, margin),
+        "Up and to the left is better, and the bars are 95% intervals. The line joins the frontier; a hollow arm has a "
+        "cheaper and better rival. Arms above the dashed line are within your margin of the leader." * frontier,
+    )
+    if standing.priced:
+        ui.show(_table(view, standing))
+    measures = view.table("measures")
+    if measures.height:
+        ui.section(
+            "Time and effort", "Plain means for each arm, with 95% intervals. They are not adjusted for the traffic."
+        )
+        ui.show(_measures(view, standing, measures))
+    ui.glossary(("Cost a session", "Cost a task", "Frontier", "Unpriced", "Net Improvement", "Margin"))
+    downloads.offer(view, {"costs": view.board_tables().tables["costs"], "measures": measures})
+    if pick and pick is not standing.ranked[0]:
+        with sureness:  # last, as it takes an estimate of its own
+            _sureness(view, pick["arm"], standing.ranked[0]["arm"], margin)
+
+
+def _sureness(view: View, cheap: str, best: str, margin: float) -> None:
+    """The pick rests on the estimates alone, so say whether a full comparison bears it out."""
+    component = view.component
+    found = view.explorer.compare(view.scope, {component: cheap}, {component: best}, signal=None, margin=margin)
+    link = address.link("compare", {f"a.{component}": cheap, f"b.{component}": best, "margin": f"{100 * margin:g}"})
+    text, tone = {
+        "unknown": (f"It is not yet certain that {cheap} is that close to {best}.", "warn"),
+        "worse": (f"But a full comparison finds {cheap} worse than {best}.", "fail"),
+    }.get(found.verdict, (f"A full comparison confirms that {cheap} is no worse than that.", "ok"))
+    ui.notice(text, tone, ui.tag("a", "Compare the two →", href=link))
+
+
+def _table(view: View, standing: views.Standing) -> ui.Html:
+    head = ["Arm", *map(ui.term, ("Cost a session", "Cost a task", "Net Improvement", "Frontier", "Unpriced"))]
+    by_cost = sorted(standing.arms, key=lambda arm: (arm["cost_per_session"] is None, arm["cost_per_session"]))
+    return ui.table("Costs", head, (_row(view, arm) for arm in by_cost))
+
+
+def _row(view: View, arm: views.Row) -> list[ui.Html]:
+    money, link = figures.money, view.sessions_link(arm["arm"], measure="cost")
+    on, chance = arm["on_frontier"], arm["p_frontier"]
+    quartiles = figures.span(arm["cost_per_task_p25"], arm["cost_per_task_p95"], money)
+    interval = figures.span(arm["ci_low"], arm["ci_high"], figures.points)
+    return [
+        ui.cell(view.arm(arm["arm"]), kind="name"),
+        ui.figure(
+            money(arm["cost_per_session"]),
+            figures.span(arm["cost_low"], arm["cost_high"], money),
+            href=link,
+            kind="main",
+        ),
+        ui.figure(money(arm["cost_per_task_p50"]), quartiles and f"most: {quartiles}", href=link),
+        ui.figure(figures.points(arm["net_improvement"]), interval, href=view.sessions_link(arm["arm"])),
+        ui.figure(figures.UNKNOWN) if on is None else ui.figure("Yes" if on else "No", f"{chance:.0%} likely on it"),
+        ui.figure(figures.number(arm["unpriced_sessions"])),
+    ]
+
+
+def _measures(view: View, standing: views.Standing, measures: pl.DataFrame) -> ui.Html:
+    found = {(row["arm"], row["measure"]): row for row in measures.to_dicts()}
+    names = measures["measure"].unique(maintain_order=True).to_list()
+
+    def cell(arm: str, name: str) -> ui.Html:
+        row, style = found.get((arm, name), {}), figures.percent if name.endswith("_share") else figures.amount
+        interval = figures.span(row.get("ci_low"), row.get("ci_high"), style)
+        return ui.figure(style(row.get("value")), interval, href=view.sessions_link(arm))
+
+    rows = (
+        [ui.cell(view.arm(arm["arm"]), kind="name"), *(cell(arm["arm"], n) for n in names)] for arm in standing.arms
+    )
+    return ui.table("Time and effort", ["Arm", *(_MEASURES.get(name, name) for name in names)], rows)

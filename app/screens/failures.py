@@ -1,0 +1,107 @@
+"""What failed attempts claimed and what they really changed, on the Reliability page."""
+
+import polars as pl
+
+from ...pipelines.api import views
+from .. import address, ui
+from ..view import View
+
+figures = views.figures
+_EXAMPLES = 6
+_LONGEST_VALUE = 300
+
+
+def show(view: View, completion: pl.DataFrame, failed: pl.DataFrame, approval: pl.DataFrame, needs: str | None) -> None:
+    ui.section(
+        "Claim against record",
+        "Of the attempts that failed: how many looked fine from the outside? One can be of several kinds.",
+    )
+    kinds = [flag for flag in views.FAILURE_KINDS if completion[f"{flag}_share"].count()]
+    rows = completion.sort("false_claim_share", "arm", nulls_last=True).to_dicts()
+    if charted := next((flag for flag in ("false_claim", "silent") if flag in kinds), None):
+        name = f"{charted}_share"
+        points = [view.pictures.point(row, name, f"{name}_low", f"{name}_high") for row in rows[:15]]
+        title = f"{views.FAILURE_KINDS[charted]}s, as a share of failed attempts (lower is better)"
+        ui.chart(views.charts.interval_chart(points, title, "percent"))
+    approved = {row["arm"]: row for row in approval.to_dicts()}
+    head = [
+        "Arm",
+        "Failed",
+        *(ui.term(views.FAILURE_KINDS[flag]) for flag in kinds),
+        *(["Approved by the user"] if approved else []),
+    ]
+    ui.show(
+        ui.table("Claim against record", head, (_row(view, row, kinds, approved) for row in rows)),
+        *notes(completion),
+        ui.caption(ui.prose(needs)) if needs else None,
+    )
+    if view.with_text:
+        _examples(view, failed)
+
+
+def notes(table: pl.DataFrame) -> list[ui.Html]:
+    """A table's caveats, each once with the arms that it concerns; folded away when they are many."""
+    grouped = table.drop_nulls("note").group_by("note", maintain_order=True).agg("arm").rows()
+    lines = [
+        ui.caption(f"{views.listed(arms)}: " * (len(arms) < table.height), ui.prose(note)) for note, arms in grouped
+    ]
+    return (
+        lines
+        if len(lines) <= 1
+        else [ui.tag("details", ui.tag("summary", f"{len(lines)} notes on these figures"), *lines, kind="fold")]
+    )
+
+
+def _row(view: View, row: views.Row, kinds: list[str], approved: dict[str, views.Row]) -> list[ui.Html]:
+    arm = row["arm"]
+    cells = [
+        ui.cell(view.arm(arm), kind="name"),
+        ui.figure(
+            figures.number(row["failures"]), f"of {row['attempts']:,}", href=view.sessions_link(arm, measure="failures")
+        ),
+        *(ui.estimate(row, f"{flag}_share", figures.percent, view.sessions_link(arm, measure=flag)) for flag in kinds),
+    ]
+    if approved:
+        found = approved.get(arm, {"failures_approved": None})
+        cells.append(
+            ui.estimate(found, "failures_approved", figures.percent, view.sessions_link(arm, measure="approved"))
+        )
+    return cells
+
+
+def _examples(view: View, failed: pl.DataFrame) -> None:
+    key = ("differences", view.scope, view.component)
+    found = view.explorer.kept(key, lambda: views.example_differences(view.explorer, failed, _EXAMPLES))
+    rows = [
+        [
+            ui.cell(
+                view.arm(row["arm"]),
+                ui.tag(
+                    "small",
+                    ui.tag("a", row["session_id"], href=address.link("sessions", {"session": row["session_id"]})),
+                ),
+                kind="name",
+            ),
+            ui.cell(", ".join(views.FAILURE_KINDS[flag] for flag in ("silent", "false_claim") if row[flag])),
+            *difference_cells(row),
+        ]
+        for row in found.group_by("session_id", maintain_order=True).head(2).to_dicts()
+    ]
+    if rows:
+        ui.section(
+            "What was really written", "Some failed attempts, and how their final state differs from the expected one."
+        )
+        ui.show(ui.table("State differences", ["Session", "It was a", *DIFFERENCE_HEAD], rows, texts=6))
+
+
+DIFFERENCE_HEAD = ("Difference", "Field", "Expected", "Found")
+
+
+def difference_cells(row: views.Row) -> list[ui.Html]:
+    def value(text: str | None, kind: str = "") -> ui.Html:
+        if text is None:
+            return ui.cell(ui.tag("small", "absent"))
+        return ui.cell(ui.tag("code", text[:_LONGEST_VALUE], "…" * (len(text) > _LONGEST_VALUE), kind=kind))
+
+    kind = views.FAILURE_KINDS.get(row["kind"], row["kind"])
+    return [ui.cell(kind), value(row["path"]), value(row["expected"], "expected"), value(row["actual"], "found")]

@@ -1,0 +1,145 @@
+"""Can these results be trusted? The checks, what was scored and what was not read, and the settings behind it all."""
+
+import json
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from functools import partial
+
+import polars as pl
+
+from ...pipelines.api import views
+from .. import address, downloads, ui
+from ..view import View
+
+figures = views.figures
+_STALE = timedelta(hours=48)
+_MOST_REJECTS = 50
+_SETTINGS_SHOWN = ("analysis", "signals", "aliases", "prices", "privacy", "app")
+
+
+def show(view: View) -> None:
+    snapshot = view.explorer.snapshot
+    checks = snapshot.table("checks")
+    ui.answer(
+        views.answers.health_answer(checks), "This page covers every component and all sessions, whatever the filters."
+    )
+    _cards(view)
+    _checks(checks)
+    _coverage(view, snapshot.table("effects"))
+    _rejects(view, snapshot.table("rejects"))
+    ui.section("The settings behind this snapshot")
+    lines = ((key.capitalize(), value) for key, value in views.stamp(snapshot).items())
+    config = json.dumps(
+        {name: snapshot.manifest.config.get(name) for name in _SETTINGS_SHOWN}, indent=2, ensure_ascii=False
+    )
+    ui.show(ui.facts(lines), ui.tag("details", ui.tag("summary", "Every setting"), ui.tag("pre", config), kind="fold"))
+    names = [name for name in views.table_names(snapshot) if view.with_text or name != "state_differences"]
+    downloads.offer_sheets(view, {name: partial(_sheet, view, name) for name in names})
+
+
+def _sheet(view: View, name: str) -> views.Sheet:
+    found = views.sheet(view.explorer.snapshot, name)
+    return found if view.with_text else replace(found, table=found.table.drop("user_id", strict=False))
+
+
+def _cards(view: View) -> None:
+    manifest, days = view.explorer.snapshot.manifest, view.explorer.days
+    counts, age = manifest.counts, datetime.now(UTC) - manifest.created_at
+    newest = f"The newest session is from {figures.day(days[1])}." if days else "The sessions have no times."
+    ui.cards(
+        ui.card("Published", ui.tag("span", ui.sign("warn") if age > _STALE else None, _ago(age), kind="arm"), newest),
+        ui.card(
+            "Read",
+            views.counted(counts.sessions, "session"),
+            f"{views.counted(counts.events, 'event')} from {views.counted(counts.files, 'file')}.",
+        ),
+        ui.card(
+            "Not read",
+            views.counted(counts.rejects, "reject") if counts.rejects else "Nothing rejected",
+            f"Skipped as not logs: {views.counted(counts.skipped_files, 'file')}.",
+        ),
+    )
+
+
+def _ago(age: timedelta) -> str:
+    for unit, size in (("day", timedelta(days=1)), ("hour", timedelta(hours=1)), ("minute", timedelta(minutes=1))):
+        if age >= size:
+            return f"{views.counted(age // size, unit)} ago"
+    return "Just now"
+
+
+def _checks(checks: pl.DataFrame) -> None:
+    def table(name: str, found: pl.DataFrame) -> ui.Html:
+        labels = {"ok": "Passed", "warn": "Warning", "fail": "Failed"}
+        rows = (
+            [
+                ui.cell(ui.chip(labels[row["status"]], row["status"])),
+                ui.cell(
+                    row["check"].replace("_", " ").capitalize(),
+                    ui.tag("small", row["component"] or "all logs"),
+                    kind="name",
+                ),
+                ui.cell(ui.prose(row["message"])),
+            ]
+            for row in found.to_dicts()
+        )
+        return ui.table(name, ["Result", "Check", "What it means, and what to do"], rows, texts=3)
+
+    is_ok = pl.col("status") == "ok"
+    findings, passed = checks.filter(~is_ok).sort("status", maintain_order=True), checks.filter(is_ok)
+    summary = ui.tag("summary", f"{views.counted(passed.height, 'check')} passed")
+    ui.show(
+        table("Findings", findings) if findings.height else None,
+        ui.tag("details", summary, table("Passed", passed), kind="fold"),
+    )
+
+
+def _coverage(view: View, effects: pl.DataFrame) -> None:
+    explorer = view.explorer
+    if effects.is_empty():
+        ui.section("Coverage", "No session has anything that a signal could score.")
+        return
+    ui.section(
+        "Coverage",
+        "The share of each arm's sessions that a signal could score. Arms that differ here are scored on different work.",
+    )
+    signals = [name for name in explorer.signals if name in effects["signal"]]
+    found = {(row["component"], row["arm"], row["signal"]): row for row in effects.to_dicts()}
+
+    def cell(component: str, arm: str, signal: str) -> ui.Html:
+        share = found.get((component, arm, signal), {}).get("coverage")
+        unfiltered = dict.fromkeys(address.filters_in_use())
+        link = address.link("sessions", {**unfiltered, "component": component, "arm": arm, "signal": signal})
+        bar = ui.tag(
+            "i", kind="meter", style=f"--share:{share or 0:.0%};--colour:{explorer.mark(component, arm).colour}"
+        )
+        return ui.cell(ui.tag("a", figures.percent(share), bar, href=link if share else None), kind="figure")
+
+    rows = (
+        [
+            ui.cell(ui.arm_label(arm, explorer.mark(component, arm)), ui.tag("small", component), kind="name"),
+            *(cell(component, arm, signal) for signal in signals),
+        ]
+        for component, arm in explorer.board.select("component", "arm").rows()
+    )
+    ui.show(ui.table("Coverage", ["Arm", *map(explorer.title, signals)], rows))
+
+
+def _rejects(view: View, rejects: pl.DataFrame) -> None:
+    if rejects.is_empty():
+        return
+    shown = f"The first {_MOST_REJECTS} of {rejects.height:,}; the download has them all." * (
+        rejects.height > _MOST_REJECTS
+    )
+    ui.section("Lines and files that were not read", shown)
+    rows = (
+        [
+            ui.cell(row["file"], ui.tag("small", f"line {row['line']}") if row["line"] else None, kind="id"),
+            ui.cell(
+                row["reason"],
+                ui.tag("small", ui.tag("code", row["text"][:200])) if view.with_text and row["text"] else None,
+            ),
+        ]
+        for row in rejects.head(_MOST_REJECTS).to_dicts()
+    )
+    ui.show(ui.table("Rejects", ["File", "Why"], rows, texts=2))

@@ -1,0 +1,171 @@
+"""Which arm to ship, how sure that is, and what it costs."""
+
+import streamlit as st
+
+from ...pipelines.api import views
+from .. import address, cautions, downloads, ui
+from ..view import View
+
+figures = views.figures
+_CHARTED = 15
+
+
+def show(view: View) -> None:
+    if (standing := view.standing()) is None:
+        return
+    cautions.answer(view, standing.design, *_answer(view, standing))
+    signals = standing.signals(list(view.explorer.signals))
+    if standing.ranked:
+        _cards(view, standing)
+        band = " The shaded band is the leader's." if len(standing.contenders) > 1 and len(standing.ranked) > 2 else ""
+        ui.chart(
+            view.pictures.board(standing, _CHARTED),
+            f"Further right is better. Each bar is the range that the true value very likely lies in.{band} ",
+            "A rank such as #2–3 is a tie. " if any(a["rank_low"] != a["rank_high"] for a in standing.ranked) else "",
+            f"The first {_CHARTED} of {len(standing.ranked)} arms are drawn."
+            if len(standing.ranked) > _CHARTED
+            else "",
+        )
+    elif signal := views.fullest_signal(standing, signals):
+        ui.chart(
+            view.pictures.rates(standing, signal, _CHARTED),
+            "These rates describe each arm's own sessions. They are no ranking.",
+        )
+    _table(view, standing, signals)
+    ui.glossary(("Arm", "Net Improvement", "95% interval", "Rank", "Sessions", "Cost a session", "Incumbent"))
+    found = view.board_tables().tables
+    downloads.offer(view, {name: found[name] for name in ("leaderboard", "effects")})
+
+
+def _answer(view: View, standing: views.Standing) -> tuple[str, str]:
+    lead, more = views.split_lead(standing.headline, [arm["arm"] for arm in standing.arms])
+    role = "incumbent" if standing.reference == view.explorer.incumbent(view.component) else "reference"
+    if difference := views.difference_from_reference(standing, role, view.explorer.unit):
+        return difference, (f"No {view.component} can be called the best. " if standing.disputed else "") + more
+    return lead, more
+
+
+def _cards(view: View, standing: views.Standing) -> None:
+    leader, incumbent = standing.ranked[0], standing.named(view.explorer.incumbent(view.component))
+    other = incumbent if incumbent and incumbent is not leader else standing.ranked[1]
+    role = ", the incumbent" if other is incumbent else ", the runner-up"
+    against = views.cost_against(leader, other)
+    sureness, why = _sureness(view, standing)
+    compare = address.link(
+        "compare",
+        {"component": view.component, f"a.{view.component}": leader["arm"], f"b.{view.component}": other["arm"]},
+    )
+    ui.cards(
+        ui.card(
+            f"The {view.component} to ship" if sureness == "Clearly ahead" else f"The leading {view.component}",
+            view.arm(leader["arm"]),
+            ui.tag("a", f"Check it against {other['arm']}, signal by signal →", href=compare),
+        ),
+        ui.card("How sure", sureness, why),
+        ui.card(
+            "What it costs",
+            "Not known"
+            if leader["cost_per_session"] is None
+            else f"{figures.money(leader['cost_per_session'])} a session",
+            f"{against[:1].upper()}{against[1:]}{role}. " if against else "",
+            ui.tag("a", "Cheaper arms →", href=address.link("cost")) if leader["cost_per_session"] else None,
+        ),
+    )
+
+
+def _sureness(view: View, standing: views.Standing) -> tuple[str, str]:
+    leader, *rivals = standing.contenders
+    if cautions.findings(view, "fail").height:
+        return "Not to be trusted", "A check failed, so the figures may be biased."
+    if standing.disputed:
+        return "Disputed", "Users who left without feedback could reverse the result."
+    if rivals:
+        return "Too close to call", f"{views.listed([arm['arm'] for arm in rivals], 3)} could be as good or better."
+    if standing.design == "observational":
+        return "Ahead, but unproven", "The arms may have had different work. A randomised trial would tell."
+    if weak := standing.trails_on(leader["arm"], view.explorer.snapshot.settings.compare.guardrails):
+        return "Ahead on average", f"But clearly behind on {views.listed(map(view.explorer.title, weak))}."
+    return "Clearly ahead", "Its lead over every other ranked arm is more than chance explains."
+
+
+def _table(view: View, standing: views.Standing, signals: list[str]) -> None:
+    settings = view.explorer.settings(view.scope)
+    usual = [name for name in signals if name in standing.counted_signals or settings.weight(name) > 0] or signals
+    shown = signals if address.text("all_signals") == "1" else usual
+    head = [
+        *([ui.term("Rank")] if standing.ranked else []),
+        view.component[:1].upper() + view.component[1:],
+        *([ui.term("Net Improvement")] if standing.ranked else []),
+        *(_signal_title(view, standing, name) for name in shown),
+        ui.term("Sessions"),
+        ui.term("Cost a session"),
+    ]
+    rows = (_row(view, standing, arm, shown) for arm in standing.arms)
+    reading = "Under each signal: the arm's effect, and its plain rate. ▲ and ▼ mark an effect beyond chance. "
+    ui.show(
+        ui.table("Leaderboard", head, rows, texts=2 if standing.ranked else 1),
+        ui.caption(
+            reading if standing.ranked else "", "Click a number for the sessions behind it. ", _missing(view, signals)
+        ),
+    )
+    if len(usual) < len(signals):
+        with st.container(horizontal=True):
+            address.toggle("Also show the signals with weight 0", "all_signals")
+
+
+def _signal_title(view: View, standing: views.Standing, name: str) -> ui.Html:
+    signal = view.explorer.signals[name]
+    aside = ui.tag("small", "not counted") if standing.ranked and name not in standing.counted_signals else None
+    return ui.tag("span", ui.tag("abbr", signal.title, title=signal.description), aside)
+
+
+def _missing(view: View, signals: list[str]) -> str:
+    absent = [s.title for s in view.explorer.snapshot.manifest.signals if s.weight > 0 and s.name not in signals]
+    return f"These sessions hold nothing to score for: {', '.join(absent)}." if absent else ""
+
+
+def _row(view: View, standing: views.Standing, arm: views.Row, signals: list[str]) -> list[ui.Html]:
+    name, link = arm["arm"], view.sessions_link(arm["arm"])
+    cells = [
+        ui.cell(view.arm(name), _aside(view, standing, arm), kind="name"),
+        *(_signal(view, standing, standing.effects[name, signal]) for signal in signals),
+        ui.figure(figures.number(arm["sessions"]), href=link),
+        ui.figure(figures.money(arm["cost_per_session"]), href=view.sessions_link(name, measure="cost")),
+    ]
+    if not standing.ranked:
+        return cells
+    interval = (
+        "reference" if name == standing.reference else figures.span(arm["ci_low"], arm["ci_high"], figures.points)
+    )
+    net = ui.figure(figures.points(arm["net_improvement"]), interval, href=link, kind="main")
+    rank = ui.tag(
+        "span",
+        figures.rank_span(arm["rank_low"], arm["rank_high"]),
+        kind="rank top" if arm["rank_low"] == 1 else "rank",
+    )
+    return [ui.cell(rank), cells[0], net, *cells[1:]]
+
+
+def _aside(view: View, standing: views.Standing, arm: views.Row) -> ui.Html | None:
+    if arm["rank"] is not None:
+        return (
+            ui.tag("small", ui.term("Incumbent", "incumbent"))
+            if arm["arm"] == view.explorer.incumbent(view.component)
+            else None
+        )
+    dates = f"{figures.day(arm['first_seen'])} to {figures.day(arm['last_seen'])}" if arm["first_seen"] else ""
+    why = arm["note"].removeprefix("descriptive, ")
+    if standing.ranked:
+        return ui.tag("small", why[:1].upper() + why[1:], title=dates)
+    return ui.tag("small", ui.tag("abbr", "descriptive", title=why), f" · {dates}" if dates else "")
+
+
+def _signal(view: View, standing: views.Standing, row: views.Row) -> ui.Html:
+    link, rate = view.sessions_link(row["arm"], signal=row["signal"]), figures.percent(row["rate"])
+    if row["effect"] is None:
+        plain = figures.span(row["rate_low"], row["rate_high"], figures.percent)
+        return ui.figure(rate, plain, href=link, hint=views.counted(row["units"], "unit"))
+    low, high = row["ci_low"], row["ci_high"]
+    kind = "" if low is None or row["arm"] == standing.reference else "up" if low > 0 else "down" if high < 0 else ""
+    hint = f"95% interval {figures.span(low, high, figures.points) or 'unknown'}; {views.counted(row['units'], 'unit')}"
+    return ui.figure(figures.points(row["effect"]), rate, href=link, kind=kind, hint=hint)

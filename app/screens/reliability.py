@@ -1,0 +1,127 @@
+"""Does an arm pass every time, and does it say so when it has not?"""
+
+import polars as pl
+
+from ...pipelines.api import views
+from .. import address, downloads, ui
+from ..view import View
+from . import cases, failures
+
+figures = views.figures
+_TABLES = ("reliability", "pass_k", "cases", "completion", "failures", "approval", "diagnosis")
+
+
+def show(view: View) -> None:
+    found = view.tables(*_TABLES)
+    reliability, pass_k, grid, completion, failed, approval, diagnosis = (found.tables[name] for name in _TABLES)
+    answer = views.answers.reliability_answer(reliability, pass_k, completion)
+    lead = answer or "No attempt here has an outside verdict, so how dependable an arm is cannot be told."
+    ui.answer(*views.split_lead(lead, view.explorer.arms(view.component)))
+    if reliability.height:
+        _repeats(view, reliability.sort("pass_at_1", descending=True, nulls_last=True), pass_k)
+        cases.show(view, grid, reliability.sort("pass_at_1", descending=True, nulls_last=True)["arm"].to_list())
+    else:
+        ui.section("Repeats", _needs(found, "reliability"))
+    if completion.height:
+        failures.show(view, completion, failed, approval, found.notes.get("completion"))
+    else:
+        ui.section("Claim against record", _needs(found, "completion"))
+    if diagnosis.height:
+        _diagnosis(view, diagnosis.sort("skill", descending=True, nulls_last=True))
+    else:
+        ui.section("Knowing against doing", _needs(found, "diagnosis"))
+    repeats = ("pass@1", "pass@k", "pass^k", "Always passed", "Retention", "Cost a success", "Cost a dependable case")
+    ui.glossary((*repeats, *views.FAILURE_KINDS.values(), "Skill", "Detection", "Lag", "Knowing-doing gap"))
+    downloads.offer(view, found.tables)
+
+
+def _needs(found: views.Analysis, name: str) -> str:
+    return found.notes.get(name) or "No session with this component has the fields for it."
+
+
+def _repeats(view: View, reliability: pl.DataFrame, pass_k: pl.DataFrame) -> None:
+    drawn = pass_k.filter(pl.col("arm").is_in(view.drawn_arms(reliability["arm"].to_list())))
+    if pass_k["k"].n_unique() > 1:
+        column = address.switch(
+            "Curve", "curve", {"pass_hat_k": "Every try passes", "pass_at_k": "Any try passes"}, "pass_hat_k"
+        )
+        hint = (
+            "A flat line is consistent; a falling one passes by luck."
+            if column == "pass_hat_k"
+            else "What retrying would buy."
+        )
+        ui.chart(view.pictures.repeats(drawn, column), hint, " These figures describe each arm's own attempts.")
+    elif drawn.height:
+        ui.chart(view.pictures.repeats(drawn))
+    head = [
+        "Arm",
+        "Cases",
+        *map(ui.term, ("pass@1", "Always passed", "Retention", "Cost a success", "Cost a dependable case")),
+        "Errored",
+    ]
+    ui.show(
+        ui.table("Repeats", head, (_repeat_row(view, row) for row in reliability.to_dicts())),
+        *failures.notes(reliability),
+    )
+
+
+def _repeat_row(view: View, row: views.Row) -> list[ui.Html]:
+    link = view.sessions_link(row["arm"], measure="attempts")
+    repeats = figures.rank_span(row["min_repeats"], row["max_repeats"])
+    return [
+        ui.cell(view.arm(row["arm"]), kind="name"),
+        ui.figure(figures.number(row["cases"]), f"{repeats} {'try' if repeats == '1' else 'tries'} each", href=link),
+        ui.estimate(row, "pass_at_1", figures.percent, link),
+        ui.figure(
+            figures.number(row["all_pass_cases"]), f"{figures.percent(row['all_pass_share'])} of cases", href=link
+        ),
+        ui.estimate(row, "retention", figures.percent, link),
+        ui.estimate(row, "cost_per_success", figures.money, link),
+        ui.estimate(row, "cost_per_dependable_case", figures.money, link),
+        ui.figure(
+            figures.number(row["errored"]),
+            href=view.sessions_link(row["arm"], measure="errored"),
+            hint="The checker broke.",
+        ),
+    ]
+
+
+def _diagnosis(view: View, diagnosis: pl.DataFrame) -> None:
+    ui.section(
+        "Knowing against doing", "On long tasks: does the agent name a problem, and does naming it prevent the harm?"
+    )
+    rows = diagnosis.to_dicts()
+    for name, title, kind in (
+        ("skill", "Skill: 0 is blind, 1 the oracle", "number"),
+        ("knowing_doing_gap", "Harm though named", "percent"),
+    ):
+        if diagnosis[name].count():
+            ui.chart(
+                views.charts.interval_chart(
+                    [view.pictures.point(r, name, f"{name}_low", f"{name}_high") for r in rows], title, kind
+                )
+            )
+            break
+    styles = {"skill": figures.amount, "detection_rate": figures.percent, "detection_lag": figures.amount}
+    styles |= {
+        "knowing_doing_gap": figures.percent,
+        "response_cost_diagnosed": figures.amount,
+        "response_cost_calm": figures.amount,
+    }
+    head = [
+        "Arm",
+        *map(ui.term, ("Skill", "Detection", "Lag", "Knowing-doing gap")),
+        "Spent a step, problem named",
+        "Spent a step, calm",
+    ]
+    cells = (
+        [
+            ui.cell(view.arm(row["arm"]), ui.tag("small", views.counted(row["sessions"], "session")), kind="name"),
+            *(
+                ui.estimate(row, name, style, view.sessions_link(row["arm"], measure="steps"))
+                for name, style in styles.items()
+            ),
+        ]
+        for row in rows
+    )
+    ui.show(ui.table("Knowing against doing", head, cells), *failures.notes(diagnosis))

@@ -1,0 +1,90 @@
+"""Effects and traffic over time, and what changed since the last run."""
+
+import polars as pl
+
+from ...pipelines.api import views
+from .. import cautions, downloads, ui
+from ..view import View
+
+figures = views.figures
+_PERIODS_IN_TABLE = 10
+
+
+def show(view: View) -> None:
+    if (standing := view.standing()) is None:
+        return
+    trends = view.table("trends")
+    changes = views.changes_since_last_run(view.explorer.snapshot, view.component)
+    lead = views.answers.trends_answer(trends) or "These sessions have no times (`ts`), so there is no trend to draw."
+    cautions.answer(view, standing.design, *views.split_lead(lead, [arm["arm"] for arm in standing.arms]))
+    if trends.height:
+        _charts(view, standing, trends)
+        ui.show(_table(view, standing, trends))
+    first = "This is the only snapshot so far. After the next run, what moved is listed here."
+    ui.section("Since the last run", changes.sentence if changes else first)
+    if changes:
+        head = ["Arm", ui.term("Rank"), ui.term("Net Improvement"), ui.term("Sessions")]
+        rows = (_change(view, row) for row in changes.arms.to_dicts())
+        ui.show(
+            ui.table("Since the last run", head, rows), ui.caption("Both runs as they were published, without filters.")
+        )
+    ui.glossary(("Net Improvement", "95% interval", "Rank"))
+    downloads.offer(view, {"trends": trends})
+
+
+def _charts(view: View, standing: views.Standing, trends: pl.DataFrame) -> None:
+    drawn = trends.filter(pl.col("arm").is_in(view.drawn_arms([arm["arm"] for arm in standing.arms])))
+    if trends["period"].n_unique() == 1:
+        shares = [view.pictures.point(row, "share") for row in drawn.to_dicts()]
+        ui.chart(
+            views.charts.bar_chart(shares, "Share of sessions", "percent"), "All these sessions fall in one period."
+        )
+        return
+    ui.chart(
+        view.pictures.effects_over_time(drawn),
+        "Each point is estimated from its own period alone, so it wobbles: trust a change that outlasts the bands.",
+    )
+    ui.chart(view.pictures.shares_over_time(drawn))
+    if not trends["net_improvement"].count():
+        why = (
+            "a benchmark is compared by case, not by day"
+            if standing.design == "paired"
+            else "they cannot be estimated one period at a time"
+        )
+        ui.show(ui.caption(f"Effects are not drawn over time, as {why}."))
+
+
+def _table(view: View, standing: views.Standing, trends: pl.DataFrame) -> ui.Html:
+    periods = trends["period"].unique().sort().tail(_PERIODS_IN_TABLE).to_list()
+    found = {(row["arm"], row["period"]): row for row in trends.to_dicts()}
+
+    def cell(row: views.Row | None) -> ui.Html:
+        if not row or not row["sessions"]:
+            return ui.figure(figures.UNKNOWN)
+        link = view.sessions_link(row["arm"], since=str(row["period"]), until=str(row["period_end"]))
+        share, sessions = figures.percent(row["share"]), views.counted(row["sessions"], "session")
+        if row["net_improvement"] is None:
+            return ui.figure(share, sessions, href=link)
+        hint = f"95% interval {figures.span(row['ci_low'], row['ci_high'], figures.points)}; {sessions}"
+        return ui.figure(figures.points(row["net_improvement"]), f"{share} of traffic", href=link, hint=hint)
+
+    names = [arm["arm"] for arm in standing.arms]
+    rows = ([ui.cell(view.arm(arm), kind="name"), *(cell(found.get((arm, p))) for p in periods)] for arm in names)
+    return ui.table("The latest periods", ["Arm", *(f"From {period.day} {period:%b}" for period in periods)], rows)
+
+
+def _change(view: View, row: views.Row) -> list[ui.Html]:
+    def was(now: str, before: str, href: str | None = None) -> ui.Html:
+        return ui.figure(
+            now,
+            "new" if row["sessions_before"] is None else f"was {before}" if now != before else "no change",
+            href=href,
+        )
+
+    link = view.sessions_link(row["arm"])
+    return [
+        ui.cell(view.arm(row["arm"]), kind="name"),
+        was(*(figures.rank_span(row[f"rank_low{when}"], row[f"rank_high{when}"]) for when in ("", "_before"))),
+        was(figures.points(row["net_improvement"]), figures.points(row["net_improvement_before"]), link),
+        was(figures.number(row["sessions"]), figures.number(row["sessions_before"]), link),
+    ]

@@ -1,0 +1,57 @@
+"""What a page is drawn from: the snapshot, the chosen component and the filters."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import streamlit as st
+
+from ..pipelines.api import views
+from . import address, ui
+
+if TYPE_CHECKING:
+    import polars as pl
+    from streamlit.delta_generator import DeltaGenerator
+
+
+@dataclass(frozen=True)
+class View:
+    explorer: views.Explorer
+    component: str
+    scope: views.Scope
+    with_text: bool
+    download_place: "DeltaGenerator"
+
+    @property
+    def pictures(self) -> views.Pictures:
+        return views.Pictures(self.explorer, self.component)
+
+    def tables(self, *names: str) -> views.Analysis:
+        with st.spinner("Estimating…"):
+            return self.explorer.tables(self.scope, self.component, names)
+
+    def table(self, name: str) -> "pl.DataFrame":
+        return self.tables(name).tables[name]
+
+    def board_tables(self) -> views.Analysis:
+        with st.spinner("Estimating…"):
+            return self.explorer.tables(self.scope, self.component)
+
+    def standing(self) -> views.Standing | None:
+        """None, after saying so, where the filters leave nothing."""
+        found = views.Standing.of(self.board_tables())
+        if found is None:
+            ui.answer(f"No session with a {self.component} matches these filters.", "Widen the dates or the segment.")
+        return found
+
+    def arm(self, name: str | None) -> ui.Html:
+        return ui.arm_label(name, self.explorer.mark(self.component, name)) if name is not None else ui.tag("span", "–")
+
+    def sessions_link(self, arm: str | None = None, **parameters: address.Value) -> str:
+        return address.link("sessions", {"component": self.component, "arm": arm, **parameters})
+
+    def drawn_arms(self, ordered: Sequence[str]) -> list[str]:
+        """The arms for a chart of lines, with a chooser where there are too many for one."""
+        if len(ordered) <= views.MOST_LINES:
+            return list(ordered)
+        return address.several(f"Arms to draw, of {len(ordered)}", "draw", ordered, ordered[: views.MOST_LINES - 2])

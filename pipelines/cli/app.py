@@ -1,0 +1,80 @@
+"""`tautrace app`."""
+
+import socket
+import sys
+import tomllib
+from collections.abc import Iterator
+from importlib.resources import files
+from typing import Annotated, Any
+
+import typer
+
+from ..errors import TautraceError, UsageError
+from .demo import DEMO_STORE
+from .options import DEFAULT_STORE, ConfigOption, StoreOption
+from .terminal import err, plain
+
+_LOOPBACK = "127.0.0.1"
+_PORTS = range(8501, 8601)
+
+
+def command(
+    store: StoreOption = DEFAULT_STORE,
+    config: ConfigOption = None,
+    port: Annotated[
+        int | None, typer.Option(min=1, max=65535, help="By default, the first free one from 8501.")
+    ] = None,
+    browser: Annotated[bool, typer.Option(help="Open the app in a browser, when run from a terminal.")] = True,
+    hide_transcripts: Annotated[bool, typer.Option("--hide-transcripts", help="Show no text from the logs.")] = False,
+    public_name: Annotated[
+        str | None, typer.Option(metavar="HOST", help="The host name of a login proxy in front of the app.")
+    ] = None,
+) -> None:
+    """Explore the results in a browser. The app listens on this machine only."""
+    from streamlit.web import cli as streamlit
+
+    from .. import api  # loaded before the server starts, so that the first visitor does not wait for it
+    from ..config import load_config
+
+    hidden = hide_transcripts or not load_config(config).app.show_transcripts
+    if not api.list_runs(store):
+        demo = f"`tautrace app --store {DEMO_STORE}`" if api.list_runs(DEMO_STORE) else "`tautrace demo`"
+        err.print(
+            plain(
+                f"Nothing is published in {store} yet; the app will show the first `tautrace run`. For the demo: {demo}."
+            ),
+            soft_wrap=True,
+        )
+    app = files("tautrace.app")
+    server = {
+        "address": _LOOPBACK,
+        "port": _free_port(port),
+        "headless": not (browser and sys.stdout.isatty()),
+        # A page elsewhere on the web could otherwise reach the app by pointing its own name at this machine.
+        "allowedHosts": ["localhost", _LOOPBACK, *filter(None, [public_name])],
+        "corsAllowedOrigins": [f"https://{public_name}"] if public_name else [],
+    }
+    flags = [*_flags(tomllib.loads(app.joinpath("streamlit.toml").read_text("utf-8"))), *_flags({"server": server})]
+    arguments = [str(store), "hide" if hidden else "show"]
+    streamlit.main(["run", str(app.joinpath("entry.py")), *flags, "--", *arguments], prog_name="tautrace app")
+
+
+def _flags(options: dict[str, Any], prefix: str = "--") -> Iterator[str]:
+    """As flags, since those win over any Streamlit config that the user has for other apps."""
+    for name, value in options.items():
+        if isinstance(value, dict):
+            yield from _flags(value, f"{prefix}{name}.")
+        else:
+            yield from (f"{prefix}{name}={each}" for each in (value if isinstance(value, list) else [value]))
+
+
+def _free_port(wanted: int | None) -> int:
+    for port in [wanted] if wanted else _PORTS:
+        try:
+            socket.create_server((_LOOPBACK, port)).close()
+        except OSError:
+            continue
+        return port
+    if wanted:
+        raise UsageError(f"Port {wanted} is in use or not allowed. Choose another with --port, or leave it out.")
+    raise TautraceError(f"No port from {_PORTS[0]} to {_PORTS[-1]} is free. Name one with --port.")
