@@ -34,6 +34,7 @@ _UNPARSABLE = _LEAD + any_of(
 _ERROR = (
     r"(?i)^[\s\"'{\[<]*(?:tool_use_)?(?:\w*error|\w*exception|failed|invalid|unknown|not found)\b"
     r"(?:[^\"']|$|[\"']: ?(?:true|[{]|[\"'][^\"']))"
+    r"|^(?:the )?(?:tool|function) [^\s]+ (?:is )?(?:not available|unavailable|not supported)"
 )
 _KINDS = {"unknown_tool": any_of(_UNKNOWN), "unparsable": any_of(_UNPARSABLE), "error": any_of(_ERROR)}
 

@@ -37,7 +37,7 @@ _QUOTED_LINES = r"(?m)^(?:(?:[0-9A-Za-z_./-]*/[0-9A-Za-z_.-]+[:-])?[0-9]+[:-][ \
 def annotate_outputs(events: pl.DataFrame) -> pl.Series:
     """`shell_output`: the `Output` flags of a result that may tell of trouble, and null for every other event."""
     flagged = (pl.col("exit_code") != 0).fill_null(False) | is_set("is_error")
-    hinted = pl.col("output").str.contains(wording.HINT)
+    hinted = pl.col("output").str.contains_any(wording.HINTS)
     suspect = events.select(IS_RESULT & (flagged | hinted)).to_series()
     return where(suspect, events["output"], lambda outputs: once_each(_edges(outputs), _read)).alias("shell_output")
 

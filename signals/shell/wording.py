@@ -1,7 +1,5 @@
 """How shells, tools and harnesses word each kind of trouble. `^` and `$` are the ends of a line."""
 
-import re
-
 from ..patterns import any_of, words
 from .names import PACKAGES, PROGRAMS
 
@@ -110,16 +108,15 @@ PRINTS_STATUS = any_of(r"\b(?:exit|rc|EXIT|RC)(?:[ _]code)?(?:=|: )\d|\[exit \d"
 RECOVERED = any_of("^Successfully installed ")
 
 # An output that the log does not flag as failed is read only if it holds one of these. `_` stands for a space.
+# Keep them to 100: past that, the search changes its method and takes three times as long.
 _HINTS = """
     rror: rror[ Error_ npm_err ERR! ERROR FATAL fatal: FAIL _failed _failing not_ok AssertionError Exception Traceback
-    panic ion_fault core_dump Node.js_v error_TS error_CS undefined_ref Found_ _problem _issues: _failure Failures: .go:
-    Failed_to exit_status ***_ ELIFE Exit_code _collection conftest o_such ot_found annot_
-    an't_ ould_not ouldn't nvalid_ nknown_ nrecogni illegal_op sh:_ sed:_ git:_ grep:_ (eval): _a_directory File_exists
-    missing_op syntax_err o_module not_inst not_recog nable_to HOME_is_not running_ >running< new_output timed_out
-    /o_timeout shake_timeout denied permitted emporar not_known onnection_re nreachable route_to ertificate CERTIF
-    ECONN ENOTF ENOSPC EACCES space_left ead-only_f put_error open_files of_memory already_in Killed ate_limit
-    many_requests Many_Requests uota_exc Unavail Gateway HTTP_4 HTTP_5 gh_auth sudo: -managed ETIMED EADDR Forbidden
-    Unauthorized in_sandbox connecting_to awk: mkdir: find: tar:_ jq:_ rg:_ rm:_ unterminated
-    n't_want_to Sibling by_user by_the_user ejected declined nterrupted [Your_command
+    panic ion_fault core_dump Node.js_v error_TS undefined_ref Found_ _problem _issues: _failure Failures: .go:
+    Failed_to exit_status ***_ ELIFE Exit_code code_1 code_2 code>1 _collection conftest o_such ot_found annot_ an't_
+    ould_not ouldn't nvalid_ nknown_ nrecogni illegal_op sh:_ sed:_ git:_ grep:_ (eval): _a_directory File_exists
+    missing_op syntax_err o_module not_inst not_recog nable_to running_ >running< new_output timed_out /o_timeout
+    denied permitted emporar not_known onnection_re nreachable route_to ertificate ECONN ENOTF space_left ead-only_f
+    put_error open_files of_memory already_in Killed ate_limit many_requests Many_Requests uota_exc Unavail Gateway
+    HTTP_4 gh_auth sudo: -managed Forbidden n't_want_to Sibling by_user by_the_user ejected nterrupted [Your_command
 """
-HINT = any_of(*(re.escape(hint).replace("_", " ") for hint in _HINTS.split()), r"[a-z ]code[ >][1-9]")
+HINTS = [hint.replace("_", " ") for hint in _HINTS.split()]

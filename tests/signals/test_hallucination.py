@@ -11,7 +11,9 @@ def sound(*events, **settings):
     return score == 1
 
 
-@pytest.mark.parametrize("answer", [[], [FAILS], [result("Error: cannot do that")]])
+@pytest.mark.parametrize(
+    "answer", [[], [FAILS], [result("Error: cannot do that")], [result("Tool make_chart is unavailable")]]
+)
 def test_a_name_outside_the_list_is_invented(answer):
     assert not sound(OFFERED, call("make_chart"), *answer)
 
