@@ -14,8 +14,6 @@ from ..fit import Estimate, Fit
 from ..study import COST, Study
 from ..words import percent
 from .context import Key, context_keys
-from .profiles import build_profiles, deal, sample_of
-from .rewards import session_rewards
 from .rules import Line, learn_rule
 from .subsets import combine, fit_subsets, sample_for
 
@@ -83,6 +81,9 @@ def routing_rows(study: Study, design: Design, fit: Fit) -> list[dict[str, Any]]
 
 
 def _search(study: Study, design: Design, fit: Fit) -> list[dict[str, Any]] | str:
+    from .profiles import build_profiles, deal, sample_of
+    from .rewards import session_rewards
+
     settings, sample = study.settings.causal, sample_for(study, design)
     mix = {settings.routing_signal: 1.0} if settings.routing_signal else fit.weights
     if not set(mix) <= set(fit.outcomes) - {COST}:

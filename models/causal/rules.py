@@ -90,7 +90,7 @@ def _grow(features: Floats, reward: Floats, depth: int, by_gain: bool, seed: int
     from sklearn.tree import DecisionTreeRegressor
 
     least = max(_LEAST_SESSIONS, int(_LEAST_SHARE * len(features)))
-    options = {"max_depth": depth, "min_samples_leaf": least, "random_state": seed}
+    options: dict[str, Any] = {"max_depth": depth, "min_samples_leaf": least, "random_state": seed}
     tree: Any = (
         PolicyTree(honest=False, min_balancedness_tol=0.5, **options) if by_gain else DecisionTreeRegressor(**options)
     )

@@ -20,7 +20,7 @@ class CausalSettings(BaseModel):
     )
     folds: int = Field(default=3, ge=2, le=10, description="Cross-fitting folds; a cluster stays in one.")
     max_fit_sessions: int = Field(
-        default=100_000, ge=500, description="Models learn from a sample of this size; every session is then used."
+        default=50_000, ge=500, description="Models learn from a sample of this size; every session is then used."
     )
     routing_signal: str | None = Field(
         default=None, description="The signal that routing improves. By default, Net Improvement."

@@ -1,7 +1,7 @@
 """What a reader should know before acting on a comparison."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -9,7 +9,6 @@ from ..causal.adjust import balance
 from ..design import Design
 from ..study import COST, Study
 from ..words import counted, listed, percent
-from .findings import Finding
 from .results import NET
 from .wording import Story, how_long
 
@@ -20,15 +19,17 @@ _LEFT_OUT = {
 }
 
 
-def cautions(study: Study, design: Design, story: Story, findings: Iterable[Finding]) -> Iterator[str]:
+def cautions(study: Study, design: Design, story: Story) -> Iterator[str]:
     if not story.fit.arms:
         return
-    harmed = [finding.signal for finding in findings if finding.verdict == "worse" and finding.signal != NET]
+    harmed = [name for name, finding in story.findings.items() if finding.verdict == "worse" and name != NET]
     if harmed and story.verdict != "worse":
         yield f"{story.names[0]} is worse on {listed(harmed)}."
     yield from _scope(study, design, story)
     yield from _costs(study, design, story)
     yield from _waiting(story)
+    if story.ahead.days and _users_keep_their_arm(study, design):
+        yield "Users keep their arm, so the forecast needs new users to keep coming. See tautrace plan --by user."
 
 
 def _scope(study: Study, design: Design, story: Story) -> Iterator[str]:
@@ -42,16 +43,27 @@ def _scope(study: Study, design: Design, story: Story) -> Iterator[str]:
     if (balanced := balance(study, design)) and (share := balanced.propensities.unsupported.sum()) >= 0.02:
         yield f"On {percent(min(share, 1))} of these sessions one side was hardly ever used; this says nothing of them."
     guardrails = study.settings.compare.guardrails
+    for guardrail in story.guardrails:
+        if guardrail.lacks and not story.primary.lacks:
+            yield f"If {guardrail.signal} is too seldom logged to guard with, change [analysis.compare] guardrails."
     if guardrails and not set(guardrails) & set(fit.outcomes):
         yield f"No guardrail was checked, as these sessions have no {' or '.join(guardrails)}."
 
 
 def _costs(study: Study, design: Design, story: Story) -> Iterator[str]:
-    unpriced = np.count_nonzero(np.isnan(study.numbers(COST)[design.rows]))
+    unpriced = int(np.isnan(study.numbers(COST)[design.rows]).sum())
     if unpriced and math.isnan(story.cost.saved):
         yield f"Cost is not compared: {counted(unpriced, 'session')} had no price. Add the models under [prices]."
     elif unpriced:
         yield f"Cost leaves out {counted(unpriced, 'session')} with no price."
+
+
+def _users_keep_their_arm(study: Study, design: Design) -> bool:
+    users = study.labels("user_id")
+    rows = design.rows & users.known
+    a, b = (users.counts(rows & (design.arms.codes == side)) for side in (0, 1))
+    returning = a + b >= 2
+    return bool(returning.sum() > 0.2 * np.count_nonzero(a + b) and not (a * b).any())
 
 
 def _waiting(story: Story) -> Iterator[str]:

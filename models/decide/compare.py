@@ -14,8 +14,8 @@ from ..results import table
 from ..settings import Settings
 from ..study import COST, Study, in_window
 from .cautions import cautions
-from .findings import A_LESS_B, Finding, find, overall
-from .forecast import Forecast, forecast, growth_needed
+from .findings import A_LESS_B, find, overall
+from .forecast import forecast, growth_needed
 from .results import NET, SEGMENTS, SIGNALS, Comparison, known
 from .segments import segment_rows
 from .sequential import Boundary
@@ -37,42 +37,66 @@ def compare(
 ) -> Comparison:
     """Judge `a`, the candidate, against `b` on Net Improvement or one signal, within the blocks that both have."""
     rules, signal = settings.compare, signal or NET
-    margin = checked_margin(rules.margin if margin is None else margin)
+    margin = rules.margin if margin is None else margin
+    if not 0 <= margin < 1:
+        raise ComparisonError(f"The margin is a fraction from 0 to under 1, not {margin:g}: two points is 0.02.")
     sessions = in_window(sessions, settings)
-    sides = parse_sides(sessions, a, b)
+    first, second = parse_sides(sessions, a, b)
     if signal != NET and signal not in (signals := _signals(sessions)):
         raise unknown("signal", signal, signals)
     # Decayed weights and unblocked means would void what the sequential interval promises.
-    study, design = pair_design(sessions, settings.model_copy(update={"estimator": "blocked"}), *sides)
-    fit = fit_design(study, design)
+    study, design = pair_design(sessions, settings.model_copy(update={"estimator": "blocked"}), first, second)
     boundary = Boundary(rules.alpha, None if design.kind == "paired" else rules.tuned_for)
+    story = _judge(study, design, (label(first), label(second)), signal, boundary, margin)
+    story = _with_forecasts(story, sessions, study, design, boundary)
+    wanted = segments and not story.primary.lacks
+    return _report(study, design, story, segment_rows(study, design, story.mix, boundary, margin) if wanted else [])
 
-    mixes = {NET: fit.weights} | {name: {name: 1.0} for name in dict.fromkeys([*study.signals, signal]) if name != NET}
+
+def _signals(sessions: pl.DataFrame) -> list[str]:
+    return [
+        name.removeprefix("units:") for name in sessions.columns if name.startswith("units:") and sessions[name].count()
+    ]
+
+
+def _judge(
+    study: Study, design: Design, names: tuple[str, str], signal: str, boundary: Boundary, margin: float
+) -> Story:
+    fit, rules = fit_design(study, design), study.settings.compare
+    mixes = {name: {name: 1.0} for name in (NET, *study.signals, signal)} | {NET: fit.weights}
     findings = {name: find(fit, name, mix, boundary, margin, rules) for name, mix in mixes.items()}
-    primary = findings[signal]
-    guardrails = [findings[name] for name in rules.guardrails if name in fit.outcomes and name != COST]
-    guardrails = [guardrail for guardrail in guardrails if mixes[guardrail.signal] != mixes[signal]]
-    disputed = tuple(name for name in fit.disputed if name in mixes[signal] or name in rules.guardrails)
-    verdict = overall(primary, guardrails, disputed=bool(disputed))
+    guarding = [name for name in rules.guardrails if name in fit.outcomes and name != COST]
+    guardrails = [findings[name] for name in guarding if mixes[name] != mixes[signal]]
+    disputed = tuple(name for name in fit.disputed if name in mixes[signal] or name in guarding)
+    verdict = overall(findings[signal], guardrails, disputed=bool(disputed))
+    return Story(
+        names, fit, mixes[signal], verdict, findings, findings[signal], guardrails, disputed, _cost(fit, boundary)
+    )
 
-    ahead, if_alike = Forecast(), Forecast()
-    if not disputed and not any(finding.breached for finding in (primary, *guardrails)):
-        undecided = [finding for finding in (primary, *guardrails) if not finding.clear]
-        ahead, if_alike = _forecasts(sessions, study, design, undecided, boundary)
-    cost = _cost(fit, boundary)
-    names = (label(sides[0]), label(sides[1]))
-    story = Story(names, fit, mixes[signal], verdict, primary, guardrails, disputed, cost, ahead, if_alike)
-    counts = design.arms.counts(design.rows)
-    by_segment = segment_rows(study, design, mixes[signal], boundary, margin) if segments and not primary.lacks else []
+
+def _with_forecasts(story: Story, sessions: pl.DataFrame, study: Study, design: Design, boundary: Boundary) -> Story:
+    """If the differences seen so far hold, and if the two sides are really alike."""
+    undecided = [finding for finding in (story.primary, *story.guardrails) if not finding.clear]
+    if not undecided or story.disputed or any(finding.breached for finding in undecided):
+        return story
+    power = study.settings.compare.power
+    latest: Any = sessions["ts"].dt.epoch("us").max() if study.has("ts") else None
+    seen = max(growth_needed(finding, boundary, power) for finding in undecided)
+    alike = max(growth_needed(finding, boundary, power, truth=0) for finding in undecided)
+    return replace(story, ahead=forecast(study, design, seen, latest), if_alike=forecast(study, design, alike, latest))
+
+
+def _report(study: Study, design: Design, story: Story, segments: list[dict[str, Any]]) -> Comparison:
+    primary, cost, counts = story.primary, story.cost, design.arms.counts(design.rows)
     return Comparison(
-        a=names[0],
-        b=names[1],
+        a=story.names[0],
+        b=story.names[1],
         components=design.parts,
         design=design.kind,
-        signal=signal,
-        margin=margin,
-        sequential=boundary.tuned_for is not None,
-        verdict=verdict,
+        signal=primary.signal,
+        margin=primary.margin,
+        sequential=design.kind != "paired",
+        verdict=story.verdict,
         headline=story.headline(),
         sentence=story.sentence(),
         difference=known(primary.estimate.value),
@@ -85,38 +109,13 @@ def compare(
         cost_saved=known(cost.saved),
         cost_saved_low=known(cost.saved - cost.radius),
         cost_saved_high=known(cost.saved + cost.radius),
-        sessions_needed=ahead.sessions,
-        days_needed=ahead.days,
-        cases_needed=ahead.cases,
-        notes=tuple(cautions(study, design, story, findings.values())),
-        signals=table(_signal_rows(study, design, story, findings), SIGNALS),
-        segments=table(by_segment, SEGMENTS),
+        sessions_needed=story.ahead.sessions,
+        days_needed=story.ahead.days,
+        cases_needed=story.ahead.cases,
+        notes=tuple(cautions(study, design, story)),
+        signals=table(_signal_rows(study, design, story), SIGNALS),
+        segments=table(segments, SEGMENTS),
     )
-
-
-def checked_margin(margin: float) -> float:
-    if not 0 <= margin < 1:
-        raise ComparisonError(f"The margin is a fraction from 0 to under 1, not {margin:g}: two points is 0.02.")
-    return margin
-
-
-def _signals(sessions: pl.DataFrame) -> list[str]:
-    return [
-        name.removeprefix("units:") for name in sessions.columns if name.startswith("units:") and sessions[name].count()
-    ]
-
-
-def _forecasts(
-    sessions: pl.DataFrame, study: Study, design: Design, undecided: list[Finding], boundary: Boundary
-) -> tuple[Forecast, Forecast]:
-    """If the differences seen so far hold, and if the two sides are really alike."""
-    if not undecided:
-        return Forecast(), Forecast()
-    power = study.settings.compare.power
-    latest: Any = sessions["ts"].dt.epoch("us").max() if study.has("ts") else None
-    seen = max(growth_needed(finding, boundary, power) for finding in undecided)
-    alike = max(growth_needed(finding, boundary, power, truth=0) for finding in undecided)
-    return forecast(study, design, seen, latest), forecast(study, design, alike, latest)
 
 
 def _cost(fit: Fit, boundary: Boundary) -> Cost:
@@ -129,9 +128,9 @@ def _cost(fit: Fit, boundary: Boundary) -> Cost:
     return Cost(a, b, boundary.radius(extra.se, extra.df))
 
 
-def _signal_rows(study: Study, design: Design, story: Story, findings: dict[str, Finding]) -> Iterator[dict[str, Any]]:
+def _signal_rows(study: Study, design: Design, story: Story) -> Iterator[dict[str, Any]]:
     sessions = design.arms.counts(design.rows)
-    for name, finding in findings.items():
+    for name, finding in story.findings.items():
         guarded = any(finding is guardrail for guardrail in story.guardrails)
         row = {
             "signal": name,

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ..fit import Fit
 from ..words import counted, listed, percent
@@ -31,12 +31,13 @@ class Story:
     fit: Fit
     mix: Mapping[str, float]  # the signals of the primary finding
     verdict: Verdict
+    findings: dict[str, Finding]  # Net Improvement, then every signal
     primary: Finding
     guardrails: list[Finding]
     disputed: tuple[str, ...]
     cost: Cost
-    ahead: Forecast
-    if_alike: Forecast
+    ahead: Forecast = field(default_factory=Forecast)
+    if_alike: Forecast = field(default_factory=Forecast)
 
     def headline(self) -> str:
         if self.disputed:

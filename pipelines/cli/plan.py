@@ -73,7 +73,9 @@ def _from_logs(inputs: list[str], path: Path | None) -> tuple["pl.DataFrame", "S
     if config.judge:
         warn("The judge is not asked, as its answers would be thrown away. To use them, `tautrace run` and then plan.")
     # A throwaway run must not overwrite exports, call a webhook, spend money or leave this machine.
-    config = config.model_copy(update={"exports": (), "webhook": None, "judge": None, "cluster": Cluster()})
+    config = config.model_copy(
+        update={"exports": (), "webhook": None, "judge": None, "cluster": Cluster(scheduler=None)}
+    )
     with TemporaryDirectory(prefix="tautrace-plan-") as folder, progress_reporter() as progress:
         report = run(inputs, store=Path(folder) / "store", config=config, progress=progress)
         for warning in report.warnings:
