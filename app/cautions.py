@@ -19,6 +19,16 @@ def findings(view: View, status: str) -> pl.DataFrame:
     return checks.filter(pl.col("status") == status)
 
 
+def _design(design: str) -> ui.Html:
+    return ui.chip(_DESIGN_LABELS[design], "warn" if design == "observational" else "ok", hint=views.DESIGNS[design])
+
+
+def if_observational(view: View) -> ui.Html | None:
+    """For pages of plain figures, on which a reader will compare the arms all the same."""
+    board = view.explorer.board.filter(pl.col("component") == view.component)
+    return _design("observational") if board.height > 1 and board["design"][0] == "observational" else None
+
+
 def answer(view: View, design: str, lead: str, more: str = "") -> None:
     """The page's answer, with the design beneath it and every failed check in full."""
     failed, warned = findings(view, "fail"), findings(view, "warn")
@@ -35,7 +45,6 @@ def answer(view: View, design: str, lead: str, more: str = "") -> None:
         )
     else:
         checks = ui.chip("Every check passed", "ok", href=health)
-    tone = "warn" if design == "observational" else "ok"
-    ui.answer(lead, more, ui.chip(_DESIGN_LABELS[design], tone, hint=views.DESIGNS[design]), checks)
+    ui.answer(*map(view.explorer.with_titles, (lead, more)), _design(design), checks)
     for check, message in failed.select("check", "message").rows():
         ui.notice(f"The check `{check}` failed. {message}", "fail")

@@ -31,9 +31,7 @@ def main(store: Path, *, show_transcripts: bool) -> None:
     st.logo(str(_HERE / "logo.svg"))
     st.html(_HERE / "style.css")
     pages = [
-        st.Page(
-            partial(_page, name, store, show_transcripts), title=title, url_path=name, default=name == "leaderboard"
-        )
+        st.Page(partial(draw, name, store, show_transcripts), title=title, url_path=name, default=name == "leaderboard")
         for name, (title, _) in _SCREENS.items()
     ]
     page = st.navigation(pages, position="top")
@@ -41,7 +39,7 @@ def main(store: Path, *, show_transcripts: bool) -> None:
     page.run()
 
 
-def _page(name: str, store: Path, show_transcripts: bool) -> None:
+def draw(name: str, store: Path, show_transcripts: bool) -> None:
     address.arrive(name)
     run_id = explorer = None
     try:

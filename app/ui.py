@@ -1,4 +1,4 @@
-"""The pieces that pages are made of. Text reaches the browser only through `tag`, which escapes all but its own output."""
+"""The pieces that pages are made of. Text reaches the browser through `tag`, which escapes it."""
 
 from collections.abc import Iterable, Sequence
 from typing import Literal
@@ -90,9 +90,9 @@ def cards(*items: Html | None) -> None:
 
 def chart(spec: views.charts.Chart | None, *explanation: str | None) -> None:
     if spec:
-        st.vega_lite_chart(spec=spec, theme=None, width="stretch", alt=spec["description"])
+        st.vega_lite_chart(spec=spec, theme=None, width="stretch")
         if any(explanation):
-            show(caption(*explanation))
+            show(tag("p", *explanation, kind="caption under-chart"))
 
 
 def figure(value: str, below: str = "", *, href: str | None = None, kind: str = "", hint: str | None = None) -> Html:

@@ -1,5 +1,7 @@
 """The grid of cases by arms, on the Reliability page."""
 
+from os.path import commonprefix
+
 import polars as pl
 import streamlit as st
 
@@ -49,18 +51,17 @@ def show(view: View, cases: pl.DataFrame, arms: list[str]) -> None:
 
 def _short(case: str, among: list[str]) -> str:
     """Without the benchmark's name, if all of these have it."""
-    prefix = case.rpartition("/")[0] + "/"
-    name = case.removeprefix(prefix) if all(other.startswith(prefix) for other in among) else case
+    name = case[commonprefix(among).rfind("/") + 1 :]
     return name if len(name) <= 16 else f"…{name[-15:]}"
 
 
 def _square(view: View, row: views.Row | None) -> ui.Html:
     if not row or not row["attempts"]:
-        return ui.cell(ui.tag("span", "·", kind="square", title="No verdict"))
+        return ui.cell(ui.tag("span", "·", kind="tile", title="No verdict"))
     passes, attempts = row["passes"], row["attempts"]
     kind = "always" if passes == attempts else "sometimes" if passes else "never"
     link = view.sessions_link(row["arm"], case=row["case_id"], measure="attempts")
     hint = f"{row['case_id']}: {passes} of {attempts} passed"
     return ui.cell(
-        ui.tag("a", {"always": "✓", "never": "✕"}.get(kind, str(passes)), kind=f"square {kind}", title=hint, href=link)
+        ui.tag("a", {"always": "✓", "never": "✕"}.get(kind, str(passes)), kind=f"tile {kind}", title=hint, href=link)
     )

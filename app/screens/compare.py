@@ -13,6 +13,7 @@ figures = views.figures
 Side = dict[str, str]
 
 _NET = "net_improvement"
+_ROLES = ("primary", "guardrail", "other")
 _ANY = "(any)"
 _TONES: dict[str, ui.Tone] = {"better": "ok", "no_worse": "ok", "worse": "fail", "unknown": "info"}
 
@@ -31,12 +32,13 @@ def show(view: View) -> None:
         ui.answer("Choose two different arms.")
         return
     with st.spinner("Comparing…"):
-        found = view.explorer.compare(view.scope, a, b, signal=None if signal == _NET else signal, margin=margin)
+        found = view.explorer.compare(
+            view.scope, a, b, signal=None if signal == _NET else signal, margin=margin, segments=True
+        )
     cautions.answer(view, found.design, *views.split_lead(found.sentence, [found.a, found.b]))
     _cards(view, found)
-    for note in found.notes:
-        ui.notice(note)
     _signals(view, found, a, b)
+    ui.show(*(ui.caption(ui.prose(view.explorer.with_titles(note))) for note in found.notes))
     _segments(view, found, a, b)
     rules = routing.show(view)
     ui.glossary(("Net Improvement", "Margin", "Guardrail", "95% interval", "Coverage"))
@@ -77,11 +79,13 @@ def _combine(view: View, component: str, a: Side, b: Side) -> None:
 
 def _cards(view: View, found: views.Comparison) -> None:
     interval = figures.span(found.ci_low, found.ci_high, figures.points)
-    difference = f"{figures.points(found.difference)} points, very likely {interval}." if interval else ""
-    verdict = ui.tag("span", ui.sign(_TONES[found.verdict]), views.VERDICTS[found.verdict], kind="arm")
-    ui.cards(
-        ui.card(f"Verdict on {view.explorer.title(found.signal)}", verdict, difference), _cost(found), _needed(found)
+    difference = (
+        f"{view.explorer.title(found.signal)}: {figures.points(found.difference)} points, very likely {interval}."
+        if interval
+        else ""
     )
+    verdict = ui.tag("span", ui.sign(_TONES[found.verdict]), views.VERDICTS[found.verdict], kind="arm")
+    ui.cards(ui.card("Verdict", verdict, difference), _cost(found), _needed(found))
 
 
 def _cost(found: views.Comparison) -> ui.Html:
@@ -128,7 +132,8 @@ def _difference(row: views.Row, href: str | None) -> list[ui.Html]:
 
 
 def _signals(view: View, found: views.Comparison, a: Side, b: Side) -> None:
-    rows, title = found.signals.to_dicts(), view.explorer.title
+    order, title = [_NET, *view.explorer.signals], view.explorer.title
+    rows = sorted(found.signals.to_dicts(), key=lambda row: (_ROLES.index(row["role"]), order.index(row["signal"])))
     if points := [_point(view, a, title(row["signal"]), row) for row in rows if row["difference"] is not None]:
         ui.chart(
             views.charts.interval_chart(

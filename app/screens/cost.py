@@ -22,8 +22,10 @@ def show(view: View) -> None:
         return
     default = 100 * view.explorer.snapshot.settings.compare.margin
     margin = address.number("margin", default, 0, 99) / 100
-    cautions.answer(view, standing.design, views.cost_answer(standing, margin, view.explorer.unit))
     pick = standing.cheapest_within(margin)
+    lead = views.cost_answer(standing, margin, view.explorer.unit)
+    lead, more = views.split_lead(lead, view.explorer.arms(view.component))
+    cautions.answer(view, standing.design, lead, views.next_cheaper(standing, pick) if pick else more)
     if pick:
         with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
             address.amount(
@@ -54,7 +56,7 @@ def show(view: View) -> None:
 def _sureness(view: View, cheap: str, best: str, margin: float) -> None:
     """The pick rests on the estimates alone, so say whether a full comparison bears it out."""
     component = view.component
-    found = view.explorer.compare(view.scope, {component: cheap}, {component: best}, signal=None, margin=margin)
+    found = view.explorer.compare(view.scope, {component: cheap}, {component: best}, margin=margin)
     link = address.link("compare", {f"a.{component}": cheap, f"b.{component}": best, "margin": f"{100 * margin:g}"})
     text, tone = {
         "unknown": (f"It is not yet certain that {cheap} is that close to {best}.", "warn"),

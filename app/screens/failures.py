@@ -33,7 +33,7 @@ def show(view: View, completion: pl.DataFrame, failed: pl.DataFrame, approval: p
     ui.show(
         ui.table("Claim against record", head, (_row(view, row, kinds, approved) for row in rows)),
         *notes(completion),
-        ui.caption(ui.prose(needs)) if needs else None,
+        ui.caption(ui.prose(needs)) if needs and len(kinds) < len(views.FAILURE_KINDS) else None,
     )
     if view.with_text:
         _examples(view, failed)

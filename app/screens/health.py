@@ -101,7 +101,7 @@ def _coverage(view: View, effects: pl.DataFrame) -> None:
         return
     ui.section(
         "Coverage",
-        "The share of each arm's sessions that a signal could score. Arms that differ here are scored on different work.",
+        "The share of each arm's sessions that a signal could score. It should be alike for all arms.",
     )
     signals = [name for name in explorer.signals if name in effects["signal"]]
     found = {(row["component"], row["arm"], row["signal"]): row for row in effects.to_dicts()}

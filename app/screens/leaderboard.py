@@ -5,6 +5,7 @@ import streamlit as st
 from ...pipelines.api import views
 from .. import address, cautions, downloads, ui
 from ..view import View
+from . import verdict
 
 figures = views.figures
 _CHARTED = 15
@@ -15,13 +16,16 @@ def show(view: View) -> None:
         return
     cautions.answer(view, standing.design, *_answer(view, standing))
     signals = standing.signals(list(view.explorer.signals))
+    cards = st.empty()
     if standing.ranked:
-        _cards(view, standing)
+        verdict.cards(cards, view, standing)
         band = " The shaded band is the leader's." if len(standing.contenders) > 1 and len(standing.ranked) > 2 else ""
         ui.chart(
             view.pictures.board(standing, _CHARTED),
             f"Further right is better. Each bar is the range that the true value very likely lies in.{band} ",
-            "A rank such as #2–3 is a tie. " if any(a["rank_low"] != a["rank_high"] for a in standing.ranked) else "",
+            "Tied arms could hold any of the places shown. "
+            if any(a["rank_low"] != a["rank_high"] for a in standing.ranked)
+            else "",
             f"The first {_CHARTED} of {len(standing.ranked)} arms are drawn."
             if len(standing.ranked) > _CHARTED
             else "",
@@ -35,6 +39,7 @@ def show(view: View) -> None:
     ui.glossary(("Arm", "Net Improvement", "95% interval", "Rank", "Sessions", "Cost a session", "Incumbent"))
     found = view.board_tables().tables
     downloads.offer(view, {name: found[name] for name in ("leaderboard", "effects")})
+    verdict.confirm(cards, view, standing)
 
 
 def _answer(view: View, standing: views.Standing) -> tuple[str, str]:
@@ -43,49 +48,6 @@ def _answer(view: View, standing: views.Standing) -> tuple[str, str]:
     if difference := views.difference_from_reference(standing, role, view.explorer.unit):
         return difference, (f"No {view.component} can be called the best. " if standing.disputed else "") + more
     return lead, more
-
-
-def _cards(view: View, standing: views.Standing) -> None:
-    leader, incumbent = standing.ranked[0], standing.named(view.explorer.incumbent(view.component))
-    other = incumbent if incumbent and incumbent is not leader else standing.ranked[1]
-    role = ", the incumbent" if other is incumbent else ", the runner-up"
-    against = views.cost_against(leader, other)
-    sureness, why = _sureness(view, standing)
-    compare = address.link(
-        "compare",
-        {"component": view.component, f"a.{view.component}": leader["arm"], f"b.{view.component}": other["arm"]},
-    )
-    ui.cards(
-        ui.card(
-            f"The {view.component} to ship" if sureness == "Clearly ahead" else f"The leading {view.component}",
-            view.arm(leader["arm"]),
-            ui.tag("a", f"Check it against {other['arm']}, signal by signal →", href=compare),
-        ),
-        ui.card("How sure", sureness, why),
-        ui.card(
-            "What it costs",
-            "Not known"
-            if leader["cost_per_session"] is None
-            else f"{figures.money(leader['cost_per_session'])} a session",
-            f"{against[:1].upper()}{against[1:]}{role}. " if against else "",
-            ui.tag("a", "Cheaper arms →", href=address.link("cost")) if leader["cost_per_session"] else None,
-        ),
-    )
-
-
-def _sureness(view: View, standing: views.Standing) -> tuple[str, str]:
-    leader, *rivals = standing.contenders
-    if cautions.findings(view, "fail").height:
-        return "Not to be trusted", "A check failed, so the figures may be biased."
-    if standing.disputed:
-        return "Disputed", "Users who left without feedback could reverse the result."
-    if rivals:
-        return "Too close to call", f"{views.listed([arm['arm'] for arm in rivals], 3)} could be as good or better."
-    if standing.design == "observational":
-        return "Ahead, but unproven", "The arms may have had different work. A randomised trial would tell."
-    if weak := standing.trails_on(leader["arm"], view.explorer.snapshot.settings.compare.guardrails):
-        return "Ahead on average", f"But clearly behind on {views.listed(map(view.explorer.title, weak))}."
-    return "Clearly ahead", "Its lead over every other ranked arm is more than chance explains."
 
 
 def _table(view: View, standing: views.Standing, signals: list[str]) -> None:

@@ -3,7 +3,7 @@
 import polars as pl
 
 from ...pipelines.api import views
-from .. import address, downloads, ui
+from .. import address, cautions, downloads, ui
 from ..view import View
 from . import cases, failures
 
@@ -16,7 +16,7 @@ def show(view: View) -> None:
     reliability, pass_k, grid, completion, failed, approval, diagnosis = (found.tables[name] for name in _TABLES)
     answer = views.answers.reliability_answer(reliability, pass_k, completion)
     lead = answer or "No attempt here has an outside verdict, so how dependable an arm is cannot be told."
-    ui.answer(*views.split_lead(lead, view.explorer.arms(view.component)))
+    ui.answer(*views.split_lead(lead, view.explorer.arms(view.component)), cautions.if_observational(view))
     if reliability.height:
         _repeats(view, reliability.sort("pass_at_1", descending=True, nulls_last=True), pass_k)
         cases.show(view, grid, reliability.sort("pass_at_1", descending=True, nulls_last=True)["arm"].to_list())
@@ -53,20 +53,27 @@ def _repeats(view: View, reliability: pl.DataFrame, pass_k: pl.DataFrame) -> Non
         ui.chart(view.pictures.repeats(drawn, column), hint, " These figures describe each arm's own attempts.")
     elif drawn.height:
         ui.chart(view.pictures.repeats(drawn))
+    # More tries make passing them all harder, so arms with unequal repeats are compared at one number of tries.
+    unequal = reliability["min_repeats"].min() != reliability["max_repeats"].max()
+    tries = ui.tag("small", f"at {reliability['common_k'].max()} tries") if unequal else None
+    retention, dependable = (ui.tag("span", ui.term(name), tries) for name in ("Retention", "Cost a dependable case"))
     head = [
         "Arm",
         "Cases",
-        *map(ui.term, ("pass@1", "Always passed", "Retention", "Cost a success", "Cost a dependable case")),
+        ui.term("pass@1"),
+        ui.term("Always passed"),
+        retention,
+        ui.term("Cost a success"),
+        dependable,
         "Errored",
     ]
-    ui.show(
-        ui.table("Repeats", head, (_repeat_row(view, row) for row in reliability.to_dicts())),
-        *failures.notes(reliability),
-    )
+    rows = (_repeat_row(view, row, unequal) for row in reliability.to_dicts())
+    ui.show(ui.table("Repeats", head, rows), *failures.notes(reliability))
 
 
-def _repeat_row(view: View, row: views.Row) -> list[ui.Html]:
+def _repeat_row(view: View, row: views.Row, unequal: bool) -> list[ui.Html]:
     link = view.sessions_link(row["arm"], measure="attempts")
+    at_k = "_at_k" if unequal else ""
     repeats = figures.rank_span(row["min_repeats"], row["max_repeats"])
     return [
         ui.cell(view.arm(row["arm"]), kind="name"),
@@ -75,9 +82,9 @@ def _repeat_row(view: View, row: views.Row) -> list[ui.Html]:
         ui.figure(
             figures.number(row["all_pass_cases"]), f"{figures.percent(row['all_pass_share'])} of cases", href=link
         ),
-        ui.estimate(row, "retention", figures.percent, link),
+        ui.estimate(row, f"retention{at_k}", figures.percent, link),
         ui.estimate(row, "cost_per_success", figures.money, link),
-        ui.estimate(row, "cost_per_dependable_case", figures.money, link),
+        ui.estimate(row, f"cost_per_dependable_case{at_k}", figures.money, link),
         ui.figure(
             figures.number(row["errored"]),
             href=view.sessions_link(row["arm"], measure="errored"),

@@ -1,4 +1,4 @@
-"""The end of the Compare page: whether to send different work to different arms, and what an arm's effect depends on."""
+"""The end of the Compare page: whether to send different work to different arms, and what an effect depends on."""
 
 import polars as pl
 import streamlit as st
@@ -25,7 +25,7 @@ def _routing(view: View, published: views.Analysis) -> dict[str, pl.DataFrame]:
         return {}
     found = published if published.tables["routing"].height and not view.scope.changes_data else None
     if found is None and address.text("routing") != "1":
-        ui.section(title, f"Would it pay to send different tasks to different arms of {view.component}?")
+        ui.section(title, "Would it pay to send different tasks to different arms?")
         st.button("Look for a rule", icon=":material/alt_route:", on_click=address.write, args=({"routing": "1"},))
         return {}
     if found is None:

@@ -6,13 +6,13 @@ import polars as pl
 import streamlit as st
 
 from ...pipelines.api import views
-from .. import address, downloads, ui
+from .. import address, cautions, downloads, ui
 from ..paging import pager, start
 from ..view import View
 from . import transcript
 
 figures = views.figures
-_PAGE = 50
+_PAGE = 25
 _ALL = "(all)"
 _MEASURES = {"cost": "Cost", "attempts": "Attempts at a case", "errored": "The checker broke", "steps": "Long tasks"}
 _MEASURES |= {"failures": "Failed attempts", "approved": "Failed, but approved"} | views.FAILURE_KINDS
@@ -35,7 +35,7 @@ def show(view: View) -> None:
     with st.spinner("Finding the sessions…"):
         found = views.behind(view.explorer, view.scope, drill)
     with top:
-        ui.answer(*views.drill_answer(view.explorer, view.scope, drill, found))
+        ui.answer(*views.drill_answer(view.explorer, view.scope, drill, found), cautions.if_observational(view))
         _chart(view, drill, found)
     if found.sessions.is_empty():
         return

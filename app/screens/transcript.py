@@ -71,10 +71,8 @@ def _header(view: View, found: views.Transcript) -> None:
     )
     ui.answer(views.session_answer(explorer, found, address.text("signal")), " · ".join(filter(None, details)), *chips)
     if not view.with_text:
-        kept = explorer.snapshot.config.privacy.keep_text
-        ui.notice(
-            f"{'Transcripts are hidden in this app' if kept else 'This store keeps no text'}, so only events and scores are shown."
-        )
+        why = "Transcripts are hidden here" if explorer.snapshot.config.privacy.keep_text else "The store keeps no text"
+        ui.notice(f"{why}, so only the events and their scores are shown.")
     if found.differences.height:
         rows = map(difference_cells, found.differences.head(_MOST_DIFFERENCES).to_dicts())
         ui.show(ui.table("State differences", DIFFERENCE_HEAD, rows, texts=4))

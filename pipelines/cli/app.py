@@ -31,6 +31,7 @@ def command(
     ] = None,
 ) -> None:
     """Explore the results in a browser. The app listens on this machine only."""
+    from streamlit import net_util
     from streamlit.web import cli as streamlit
 
     from .. import api  # loaded before the server starts, so that the first visitor does not wait for it
@@ -39,12 +40,10 @@ def command(
     hidden = hide_transcripts or not load_config(config).app.show_transcripts
     if not api.list_runs(store):
         demo = f"`tautrace app --store {DEMO_STORE}`" if api.list_runs(DEMO_STORE) else "`tautrace demo`"
-        err.print(
-            plain(
-                f"Nothing is published in {store} yet; the app will show the first `tautrace run`. For the demo: {demo}."
-            ),
-            soft_wrap=True,
-        )
+        hint = f"Nothing is published in {store} yet; the app will show the first `tautrace run`. For the demo: {demo}."
+        err.print(plain(hint), soft_wrap=True)
+    # To judge a connection from an unknown origin, Streamlit would ask an outside service for this machine's address.
+    net_util.get_external_ip = net_util.get_internal_ip = lambda: None
     app = files("tautrace.app")
     server = {
         "address": _LOOPBACK,

@@ -19,7 +19,7 @@ from .marks import Mark
 from .pictures import MOST_LINES, Pictures, fullest_signal
 from .report import report
 from .scope import Scope
-from .standing import Row, Standing, cost_against, cost_answer, difference_from_reference, split_lead
+from .standing import Row, Standing, cost_against, cost_answer, difference_from_reference, next_cheaper, split_lead
 from .terms import DESIGNS, FAILURE_KINDS, TERMS, VERDICTS
 from .transcript import Transcript, Unit, example_differences, read_transcript
 
@@ -64,6 +64,7 @@ __all__ = [
     "labelled",
     "listed",
     "markdown_text",
+    "next_cheaper",
     "open_snapshot",
     "read_transcript",
     "report",

@@ -17,13 +17,14 @@ def _repeats(reliability: pl.DataFrame, pass_k: pl.DataFrame) -> str | None:
     if at_k.is_empty():
         return None
     best, *others = at_k.sort("pass_hat_k", "arm", descending=[True, False]).to_dicts()
+    alone = bool(others) and best["pass_hat_k"] > others[0]["pass_hat_k"] + 1e-12
     if k == 1:
-        lead = f"{best['arm']} passes {percent(best['pass_hat_k'])} of its cases{', the most' * bool(others)}."
+        lead = f"{best['arm']} passes {percent(best['pass_hat_k'])} of its cases{', the most' * alone}."
         return f"{lead} Too few cases were repeated to say how dependably."
     once = reliability.filter(pl.col("arm") == best["arm"])["pass_at_1"][0]
     lead = (
         f"{best['arm']} passes {percent(once)} of attempts, and {percent(best['pass_hat_k'])} of cases "
-        f"{k} times running{': the most of any arm' * bool(others)}."
+        f"{k} times running{': the most of any arm' * alone}."
     )
     close = [row["arm"] for row in others if (row["pass_hat_k_high"] or 1) >= (best["pass_hat_k_low"] or 0)]
     return f"{lead} Its interval overlaps with {listed(close)}, so that order is not certain." if close else lead
@@ -57,8 +58,9 @@ def trends_answer(trends: pl.DataFrame) -> str | None:
     if leaders.is_empty() or leaders["period"][-1] != periods[-1]:
         return f"{when}, {traffic}."
     leader = leaders["arm"][-1]
-    record = f"{leaders['arm'].eq(leader).sum()} of {counted(leaders.height, 'period')}"
-    return f"{leader} had the highest estimate in {record}, including the latest. {when}, {traffic}."
+    ran = trends.filter(pl.col("arm") == leader)["net_improvement"].count()
+    record = f"{leaders['arm'].eq(leader).sum()} of the {counted(ran, 'period')} in which it was measured"
+    return f"{leader} had the highest estimate in {record}, the latest included. {when}, {traffic}."
 
 
 def health_answer(checks: pl.DataFrame) -> str:

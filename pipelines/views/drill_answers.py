@@ -55,7 +55,8 @@ def _who(drill: Drill) -> str:
 def session_answer(explorer: Explorer, transcript: Transcript, signal: str | None) -> str:
     session = transcript.session
     if scores := [unit.score for unit in transcript.units if unit.signal == signal]:
-        return f"This session adds {number(sum(scores))} over {counted(len(scores), 'unit')} to {explorer.title(signal or '')}."
+        added = f"{number(sum(scores))} over {counted(len(scores), 'unit')}"
+        return f"This session adds {added} to {explorer.title(signal or '')}."
     outcome = {True: "passed its check after", False: "failed its check after", None: "had"}[session["passed"]]
     work = f"{counted(session['user_turns'] or 0, 'user turn')} and {counted(session['tool_calls'] or 0, 'tool call')}"
     cost = "" if session["cost_usd"] is None else f", and cost {money(session['cost_usd'])}"

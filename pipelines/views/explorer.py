@@ -1,5 +1,6 @@
 """A snapshot under changing filters. Every estimate comes from the code that the CLI calls, and is kept for reuse."""
 
+import re
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -108,6 +109,10 @@ class Explorer:
             return "Net Improvement"
         return self.signals[signal].title if signal in self.signals else signal
 
+    def with_titles(self, text: str) -> str:
+        """A sentence from the estimator, with each signal called what the pages call it."""
+        return re.sub(r"(?<![\w`/=-])[a-z]+(?:_[a-z]+)+(?![\w`/=-])", lambda found: self.title(found[0]), text)
+
     def incumbent(self, component: str) -> str:
         """The configured baseline, else the arm that has run longest, else the one with most sessions."""
         arms = self.board.filter(pl.col("component") == component)
@@ -130,21 +135,33 @@ class Explorer:
     def _tables(self, scope: Scope, component: str, names: Sequence[str]) -> Analysis:
         if scope == Scope():
             return _of(component, Analysis({n: self.snapshot.table(n) for n in names}, self.snapshot.manifest.notes))
-        sessions = self.sessions.select(_ESTIMATOR_COLUMNS) if set(names) <= set(BOARD_TABLES) else self.sessions
-        sessions, settings = scope.select(sessions), self.settings(scope)
+        sessions = self._in_scope(scope) if set(names) <= set(BOARD_TABLES) else scope.select(self.sessions)
+        settings = self.settings(scope)
         work = partial(analyse, sessions, settings, only=names, components=[component])
         return _of(component, in_worker(work) if needs_econml(sessions, settings) else work())
 
     def compare(
-        self, scope: Scope, a: Mapping[str, str], b: Mapping[str, str], *, signal: str | None, margin: float | None
+        self,
+        scope: Scope,
+        a: Mapping[str, str],
+        b: Mapping[str, str],
+        *,
+        signal: str | None = None,
+        margin: float | None = None,
+        segments: bool = False,
     ) -> Comparison:
         def make() -> Comparison:
-            sessions, settings = scope.select(self.sessions.select(_ESTIMATOR_COLUMNS)), self.settings(scope)
-            work = partial(compare, sessions, settings, dict(a), dict(b), signal=signal, margin=margin)
+            sessions, settings = self._in_scope(scope).drop("task_costs", strict=False), self.settings(scope)
+            work = partial(
+                compare, sessions, settings, dict(a), dict(b), signal=signal, margin=margin, segments=segments
+            )
             return in_worker(work) if needs_econml(sessions, settings) else work()
 
         scope = replace(scope, baselines=())
-        return self.kept(("compare", scope, tuple(a.items()), tuple(b.items()), signal, margin), make)
+        return self.kept(("compare", scope, tuple(a.items()), tuple(b.items()), signal, margin, segments), make)
+
+    def _in_scope(self, scope: Scope) -> pl.DataFrame:
+        return scope.select(self.sessions.select(_ESTIMATOR_COLUMNS))
 
     def find_routing(self, scope: Scope, component: str) -> Analysis:
         """Search for a routing rule, whether or not the config asks for one."""

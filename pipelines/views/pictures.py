@@ -1,6 +1,6 @@
 """The charts that both the app and the report draw from a component's tables."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -21,22 +21,14 @@ class Pictures:
     def net_title(self) -> str:
         return f"Net Improvement, in {'per cent' if self.explorer.unit == '%' else 'points'}"
 
-    def point(
-        self, row: Row, value: str, low: str = "", high: str = "", *, label: str = "", hollow: bool = False
-    ) -> Point:
+    def point(self, row: Row, value: str, low: str = "", high: str = "", *, hollow: bool = False) -> Point:
         mark = self.explorer.mark(self.component, row["arm"])
-        return Point(label or row["arm"], mark, row[value], row.get(low), row.get(high), hollow)
+        return Point(row["arm"], mark, row[value], row.get(low), row.get(high), hollow)
 
     def board(self, standing: Standing, most: int | None = None) -> Chart:
         """Where the lead is open, the leader's interval is shaded, so that the arms that reach it look tied."""
         points = [
-            self.point(
-                arm,
-                "net_improvement",
-                "ci_low",
-                "ci_high",
-                label=f"{arm['arm']}   #{rank_span(arm['rank_low'], arm['rank_high'])}",
-            )
+            replace(self.point(arm, "net_improvement", "ci_low", "ci_high"), note=_tie(arm))
             for arm in standing.ranked[:most]
         ]
         band = points[0] if len(standing.contenders) > 1 and len(points) > 2 else None
@@ -61,19 +53,31 @@ class Pictures:
         return self.point(arm, "cost_per_session", "cost_low", "cost_high")
 
     def effects_over_time(self, trends: pl.DataFrame) -> Chart | None:
-        rows = trends.drop_nulls("net_improvement").to_dicts()
+        rows = self._in_board_order(trends.drop_nulls("net_improvement"))
         series = [(row["period"], self.point(row, "net_improvement", "ci_low", "ci_high")) for row in rows]
         return line_chart(series, self.net_title, "points") if series else None
 
     def shares_over_time(self, trends: pl.DataFrame) -> Chart:
-        return share_chart([(row["period"], self.point(row, "share")) for row in trends.to_dicts()])
+        return share_chart([(row["period"], self.point(row, "share")) for row in self._in_board_order(trends)])
 
     def repeats(self, pass_k: pl.DataFrame, column: str = "pass_hat_k") -> Chart:
-        points = [(row["k"], self.point(row, column, f"{column}_low", f"{column}_high")) for row in pass_k.to_dicts()]
+        points = [
+            (row["k"], self.point(row, column, f"{column}_low", f"{column}_high"))
+            for row in self._in_board_order(pass_k)
+        ]
         if pass_k["k"].n_unique() == 1:
             return interval_chart([point for _, point in points], "Cases passed", "percent")
         title = "All k tries pass (pass^k)" if column == "pass_hat_k" else "Any of k tries passes (pass@k)"
         return line_chart(points, title, "percent", along="Tries at a case (k)")
+
+    def _in_board_order(self, table: pl.DataFrame) -> list[Row]:
+        """So that every legend lists the arms alike."""
+        places = {arm: place for place, arm in enumerate(self.explorer.arms(self.component))}
+        return sorted(table.to_dicts(), key=lambda row: places.get(row["arm"], len(places)))
+
+
+def _tie(arm: Row) -> str:
+    return "" if arm["rank_low"] == arm["rank_high"] else f"(tied {rank_span(arm['rank_low'], arm['rank_high'])})"
 
 
 def fullest_signal(standing: Standing, signals: list[str]) -> str | None:

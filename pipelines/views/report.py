@@ -67,7 +67,7 @@ def _component(explorer: Explorer, component: str) -> Iterator[str]:
         return
     pictures, signals = Pictures(explorer, component), standing.signals(list(explorer.signals))
     yield f"<h2>Which {html_text(component)}?</h2>"
-    yield _paragraph(standing.headline, "answer")
+    yield _paragraph(explorer.with_titles(standing.headline), "answer")
     yield _paragraph(DESIGNS[standing.design], "caution" if standing.design == "observational" else "note")
     if standing.ranked:
         yield _figure(pictures.board(standing))

@@ -1,6 +1,5 @@
 """One component's board, read for an answer: who leads, how surely, at what cost. It only picks rows."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -67,16 +66,6 @@ class Standing:
     def named(self, arm: str) -> Row | None:
         return next((row for row in self.arms if row["arm"] == arm), None)
 
-    def trails_on(self, arm: str, signals: Iterable[str]) -> list[str]:
-        """Those of the signals on which the arm's interval lies wholly below another ranked arm's."""
-
-        def trails(signal: str) -> bool:
-            high = self.effects.get((arm, signal), {}).get("ci_high")
-            lows = (self.effects.get((other["arm"], signal), {}).get("ci_low") for other in self.ranked)
-            return high is not None and any(low is not None and low > high for low in lows)
-
-        return [signal for signal in signals if trails(signal)]
-
     def cheapest_within(self, margin: float) -> Row | None:
         """By the estimates alone; `compare` says whether the gap is surely that small."""
         priced = [arm for arm in self.ranked if arm["cost_per_session"] is not None]
@@ -130,6 +119,16 @@ def cost_answer(standing: Standing, margin: float, unit: str) -> str:
         return f"{best['arm']} leads at {cost}, and no cheaper arm is within {within} of it."
     saving = cost_against(pick, best)
     return f"{pick['arm']} is the cheapest arm within {within} of the leader: {cost}{f', {saving}' if saving else ''}."
+
+
+def next_cheaper(standing: Standing, arm: Row) -> str:
+    """What the next step down the frontier would save and lose."""
+    cheaper = [a for a in standing.priced if a["on_frontier"] and a["cost_per_session"] < arm["cost_per_session"]]
+    if not cheaper:
+        return ""
+    step = max(cheaper, key=lambda other: other["cost_per_session"])
+    nets = f"{points(step['net_improvement'])} against {points(arm['net_improvement'])}"
+    return f"The next step down is {step['arm']}, which costs {cost_against(step, arm)}. Its Net Improvement is {nets}."
 
 
 def _plain_costs(standing: Standing) -> str:

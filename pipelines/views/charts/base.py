@@ -15,7 +15,9 @@ STYLES: dict[Kind, Style] = {"points": points, "percent": percent, "money": mone
 AXES: dict[Kind, Chart] = {
     "points": {"labelExpr": "datum.value == 0 ? '0' : format(datum.value * 100, '+.3~r')"},
     "percent": {"format": ".1~%"},
-    "money": {"format": "$,.3~r"},
+    "money": {
+        "labelExpr": "format(datum.value, abs(datum.value * 100 - round(datum.value * 100)) < 1e-9 ? '$,.2f' : '$.3~r')"
+    },
     "number": {"format": ",.4~r"},
 }
 _TEXT = {"labelColor": INK, "titleColor": INK, "labelFontSize": 13, "titleFontSize": 13, "titleFontWeight": "normal"}
@@ -39,6 +41,7 @@ class Point:
     low: float | None = None
     high: float | None = None
     hollow: bool = False
+    note: str = ""  # follows the figure
 
     def datum(self, kind: Kind) -> Chart:
         style = STYLES[kind]
@@ -51,6 +54,7 @@ class Point:
             "low": self.low,
             "high": self.high,
             "figure": style(self.value),
+            "caption": f"{style(self.value)}\u2002{self.note}".strip(),
             "interval": span(self.low, self.high, style) or "none",
         }
 

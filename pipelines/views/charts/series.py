@@ -6,7 +6,7 @@ from datetime import date
 from .base import AXES, Chart, Kind, Point, amount, chart, guide, tooltip
 
 _MOST_BANDS = 6  # more overlapping intervals than this hide the lines
-_DAYS = {"field": "at", "type": "temporal", "title": None, "scale": {"type": "utc"}}
+_DAYS = {"field": "at", "type": "temporal", "title": None, "scale": {"type": "utc", "padding": 12}}
 _DAY_AXIS = {"format": "%-d %b", "grid": False, "tickCount": 8, "tickMinStep": 86_400_000, "labelOverlap": True}
 
 
@@ -15,7 +15,7 @@ def line_chart(series: Sequence[tuple[date | int, Point]], title: str, kind: Kin
     rows = _rows(series, kind)
     steps = {
         "title": along,
-        "scale": {"zero": False, "nice": False},
+        "scale": {"zero": False, "nice": False, "padding": 12},
         "axis": {"tickMinStep": 1, "format": "d", "grid": False},
     }
     x = amount("at", **steps) if along else _DAYS | {"axis": _DAY_AXIS}
@@ -25,10 +25,11 @@ def line_chart(series: Sequence[tuple[date | int, Point]], title: str, kind: Kin
         "mark": {"type": "area", "opacity": 0.11},
         "encoding": {"x": x, "y": amount("low"), "y2": {"field": "high"}, "color": colour},
     }
+    has_bands = len(colour["scale"]["domain"]) <= _MOST_BANDS and any(row["low"] is not None for row in rows)
     hover = tooltip(label="Arm", when=along or "From", figure=title, interval="95% interval")
     layers = [
         *([guide("y", 0)] if kind == "points" else []),
-        *([band] if len(colour["scale"]["domain"]) <= _MOST_BANDS else []),
+        *([band] if has_bands else []),
         {"mark": {"type": "line", "strokeWidth": 2}, "encoding": {"x": x, "y": y, "color": colour}},
         {
             "mark": {"type": "point", "filled": True, "size": 80, "opacity": 1},
