@@ -25,13 +25,15 @@ class Selector(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    attribute: str | None = Field(None, description="A span attribute, metadata key or table column.")
-    tag: str | None = Field(None, description="The start of a tag; the rest of the tag is the value.")
-    score: str | None = Field(None, description="The name of a logged score.")
-    path: str | None = Field(None, description="A regular expression on the file's path; its first group is the value.")
-    pattern: str | None = Field(None, description="A regular expression whose first group cuts the value down.")
-    values: dict[str, str] = Field({}, description="New names for logged values.")
-    default: str | None = Field(None, description="The value for sessions in which nothing is found.")
+    attribute: str | None = Field(default=None, description="A span attribute, metadata key or table column.")
+    tag: str | None = Field(default=None, description="The start of a tag; the rest of the tag is the value.")
+    score: str | None = Field(default=None, description="The name of a logged score.")
+    path: str | None = Field(
+        default=None, description="A regular expression on the file's path; its first group is the value."
+    )
+    pattern: str | None = Field(default=None, description="A regular expression whose first group cuts the value down.")
+    values: dict[str, str] = Field(default={}, description="New names for logged values.")
+    default: str | None = Field(default=None, description="The value for sessions in which nothing is found.")
 
     @model_validator(mode="before")
     @classmethod
@@ -60,11 +62,12 @@ class Selector(BaseModel):
 class FeedbackRule(Selector):
     """Where a user's approval is logged. Without the lists, the usual spellings of thumbs up and down count."""
 
-    approve: Words = Field((), description="Values that mean approval.")
-    disapprove: Words = Field((), description="Values that mean disapproval.")
-    approve_from: float | None = Field(None, description="For ratings: the lowest number that is approval.")
+    approve: Words = Field(default=(), description="Values that mean approval.")
+    disapprove: Words = Field(default=(), description="Values that mean disapproval.")
+    approve_from: float | None = Field(default=None, description="For ratings: the lowest number that is approval.")
     disapprove_to: float | None = Field(
-        None, description="For ratings: the highest number that is disapproval; by default all below `approve_from`."
+        default=None,
+        description="For ratings: the highest number that is disapproval; by default all below `approve_from`.",
     )
 
     @model_validator(mode="after")
@@ -77,10 +80,10 @@ class FeedbackRule(Selector):
 class VerdictRule(Selector):
     """Where an outside check is logged. Without the lists, true, false, pass, fail and numbers from 0 to 1 count."""
 
-    passed: Words = Field((), description="Values that mean a pass.")
-    failed: Words = Field((), description="Values that mean a failure.")
-    errored: Words = Field((), description="Values that mean that the checker broke.")
-    pass_from: float | None = Field(None, description="For numbers on another scale: the lowest that passes.")
+    passed: Words = Field(default=(), description="Values that mean a pass.")
+    failed: Words = Field(default=(), description="Values that mean a failure.")
+    errored: Words = Field(default=(), description="Values that mean that the checker broke.")
+    pass_from: float | None = Field(default=None, description="For numbers on another scale: the lowest that passes.")
 
 
 Selectors = Annotated[tuple[Selector, ...], BeforeValidator(_as_tuple)]
@@ -92,22 +95,23 @@ class MappingSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     session: Annotated[tuple[str, ...], BeforeValidator(_as_tuple)] = Field(
-        (), description="Attributes that hold the session id, tried before the format's own. Used as files are read."
+        default=(),
+        description="Attributes that hold the session id, tried before the format's own. Used as files are read.",
     )
-    components: dict[str, Selectors] = Field({}, description="Each component's arm.")
-    propensities: dict[str, Selectors] = Field({}, description="The probability with which that arm was drawn.")
-    allocation: dict[str, Selectors] = Field({}, description="A JSON object of every arm's probability.")
-    context: dict[str, Selectors] = Field({}, description="Facts known before the draw.")
-    user: Selectors = Field((), description="The user's id.")
-    case: Selectors = Field((), description="The id of the problem, where arms ran the same ones.")
-    trial: Selectors = Field((), description="The number of the attempt at that problem.")
+    components: dict[str, Selectors] = Field(default={}, description="Each component's arm.")
+    propensities: dict[str, Selectors] = Field(default={}, description="The probability with which that arm was drawn.")
+    allocation: dict[str, Selectors] = Field(default={}, description="A JSON object of every arm's probability.")
+    context: dict[str, Selectors] = Field(default={}, description="Facts known before the draw.")
+    user: Selectors = Field(default=(), description="The user's id.")
+    case: Selectors = Field(default=(), description="The id of the problem, where arms ran the same ones.")
+    trial: Selectors = Field(default=(), description="The number of the attempt at that problem.")
     feedback: Annotated[tuple[FeedbackRule, ...], BeforeValidator(_as_tuple)] = Field(
-        (), description="A user's approval or disapproval."
+        default=(), description="A user's approval or disapproval."
     )
     verdict: Annotated[tuple[VerdictRule, ...], BeforeValidator(_as_tuple)] = Field(
-        (), description="An outside check of the result."
+        default=(), description="An outside check of the result."
     )
-    prompt_component: bool = Field(True, description="Whether a logged prompt name and version is a component.")
+    prompt_component: bool = Field(default=True, description="Whether a logged prompt name and version is a component.")
 
     def entries(self) -> Iterator[tuple[str, str, tuple[Selector, ...]]]:
         """(section, key, selectors) for everything that is mapped after reading. The key may be empty."""

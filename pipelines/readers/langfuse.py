@@ -6,7 +6,7 @@ from typing import Any
 
 from .base import SHAPE_ERRORS, Reader, describe
 from .emit import mapping
-from .messages import CALL, embedded, first_of, tool_names
+from .messages import CALL, call_part, embedded, first_of, tool_names
 from .otel.conventions import UNCOUNTED, interpret, kind_named
 from .sink import Sink
 from .source import Source
@@ -21,6 +21,7 @@ from .tracing.usage import detailed_usage, effort_of, model_name, number, split_
 _TYPES = {"span", "generation", "event", "agent", "tool", "chain", "retriever", "evaluator", "embedding", "guardrail"}
 _TRACE_MARKS = ("htmlPath", "projectId", "bookmarked", "public", "observations", "release", "environment", "tags")
 _TRACER_KEYS = ("attributes", "resourceAttributes", "scope")
+_SPREAD_KEYS = tuple(key + "." for key in _TRACER_KEYS)
 _PLAIN_FIELDS = ("environment", "release", "version", "userId", "tags", "traceName")
 _JUDGE_ENVIRONMENT = "langfuse-llm-as-a-judge"
 _UNDERSCORED = re.compile(r"(?<=[a-z])_([a-z])")
@@ -45,7 +46,8 @@ def _kind_of(record: dict[str, Any]) -> str | None:
     if "traceId" in record and "startTime" in record and str(record.get("type")).lower() in _TYPES:
         return "observation"
     if "name" in record and ("value" in record or "stringValue" in record):
-        return "score" if "traceId" in record or ("sessionId" in record and "dataType" in record) else None
+        has_owner = "traceId" in record or ("dataType" in record and ("sessionId" in record or "subject" in record))
+        return "score" if has_owner else None
     if "messages" in record or not ("timestamp" in record or "observations" in record):
         return None
     marks = sum(key in record for key in (*_TRACE_MARKS, "sessionId", "userId", "input", "output"))
@@ -75,6 +77,7 @@ def read(source: Source, sink: Sink) -> None:
 class _Export:
     def __init__(self, keys: tuple[str, ...], own_rank: int, sink: Sink) -> None:
         self._keys, self._own_rank, self._sink = keys, own_rank, sink
+        self._key_set = frozenset(keys)
         self._spans: list[Span] = []
 
     def take(self) -> list[Span]:
@@ -87,8 +90,10 @@ class _Export:
                 for item in value:
                     if type(item) is not str:  # a list of traces gives only the ids of their observations
                         self.add(item, line, trace_id, depth + 1)
-            else:
+            elif type(value) is dict:
                 self._record(_normal(value), line, trace_id, depth)
+            else:
+                self._sink.reject(line, "not a JSON object")
         except SHAPE_ERRORS as error:
             self._sink.reject(line, f"a Langfuse record cannot be read: {describe(error)}")
 
@@ -123,7 +128,7 @@ class _Export:
         root = Span(trace_id, _root_id(trace_id), None, "", start, start, line)
         root.input, root.output = record.get("input"), record.get("output")
         record["traceName"] = record.get("name")
-        metadata = mapping(embedded(record.get("metadata")))
+        metadata = _metadata(record)
         root.attributes = collect(
             collect({}, mapping(metadata.get("resourceAttributes"))), mapping(metadata.get("attributes"))
         )
@@ -142,7 +147,7 @@ class _Export:
         span = Span(trace_id, _required_id(record, "id"), parent_id, name, start, end, line, kind)
         if get("level") == "ERROR":
             span.error = str(get("statusMessage") or "")
-        metadata = mapping(embedded(get("metadata")))
+        metadata = _metadata(record)
         if traced := mapping(embedded(metadata.get("attributes"))):
             interpret(span, traced, collect({}, mapping(metadata.get("resourceAttributes"))), self._keys)
         elif kind == TOOL or name.lower().startswith(("tool:", "running tool:")):
@@ -161,21 +166,25 @@ class _Export:
         if metadata:
             collect(found, {key: value for key, value in metadata.items() if key not in _TRACER_KEYS})
         for key in _PLAIN_FIELDS:
-            if value := record.get(key):
-                keep(found, key, value)
+            if record.get(key):
+                keep(found, key, record[key])
         if record.get("promptName"):
             note_prompt(found, record["promptName"], record.get("promptVersion"))
         span.attributes = found
-        if not found.keys().isdisjoint(self._keys):
+        if found and not self._key_set.isdisjoint(found):
             span.session, span.session_rank = find_session(found, self._keys)
         own = identifier(record.get("sessionId"))
         if own and (span.session is None or span.session_rank >= self._own_rank):
             span.session, span.session_rank = own, self._own_rank
-        elif span.session_rank > self._own_rank and span.span_id != _root_id(span.trace_id):
+        elif span.parent_id and span.session_rank > self._own_rank and self._keys[span.session_rank] != "session.id":
             span.session = None  # the trace, which may be in another file, has the last word
 
     def _score(self, record: dict[str, Any]) -> None:
+        if subject := mapping(record.get("subject")):  # the third version of the scores API
+            record.update({"traceId": subject.get("traceId"), f"{subject.get('kind')}Id": subject.get("id")})
         trace_id = identifier(record.get("traceId"))
+        if not (trace_id or record.get("sessionId")) and (record.get("datasetRunId") or record.get("experimentId")):
+            return  # of a whole experiment, not of a session
         value, label = record.get("value"), record.get("stringValue") or None
         data_type = str(record.get("dataType")).upper()
         if data_type == "BOOLEAN" and label is None and number(value) is not None:
@@ -187,6 +196,17 @@ class _Export:
         # A score that was changed comes again under its id, and the later one counts.
         fields["event_id"] = record.get("id") and f"score:{record['id']}:{value}:{label}"
         self._sink.buffer.rows.append(("score", trace_id or _required_id(record, "sessionId"), fields))
+
+
+def _metadata(record: dict[str, Any]) -> dict[str, Any]:
+    """Some exports spread a tracer's attributes over dotted keys."""
+    if not (metadata := record.get("metadata")):
+        return {}
+    metadata = mapping(embedded(metadata))
+    for key in [key for key in metadata if key.startswith(_SPREAD_KEYS)]:
+        group, _, name = key.partition(".")
+        metadata.setdefault(group, {})[name] = metadata.pop(key)
+    return metadata
 
 
 def _is_word(value: Any) -> bool:
@@ -205,15 +225,19 @@ def _required_id(record: dict[str, Any], key: str) -> str:
 
 def _describe_call(span: Span, record: dict[str, Any]) -> None:
     get = record.get
+    parameters = embedded(get("modelParameters"))
     if model := get("model") or get("providedModelName"):
-        span.model = model_name(model, None, effort_of(embedded(get("modelParameters"))))
+        span.model = model_name(model, None, effort_of(parameters))
     span.usage = _usage(record, span.usage)
     if span.kind != MODEL:
         return
     if definitions := mapping(embedded(get("toolDefinitions"))):
         span.tools = list(definitions)
-    elif not span.tools and type(parameters := get("modelParameters")) is dict and "tools" in parameters:
+    elif not span.tools and type(parameters) is dict and "tools" in parameters:
         span.tools = tool_names(parameters["tools"])
+    if not get("output") and not span.reply and (names := embedded(get("toolCallNames"))):
+        calls = map(embedded, embedded(get("toolCalls")) or [{}] * len(names))
+        span.reply = [call_part({**call, "name": name}) for name, call in zip(names, calls, strict=False)]
     if span.reply is not None and get("output") and not any(part.kind == CALL for part in span.reply):
         span.reply = parse_reply(record["output"]) or span.reply
 

@@ -96,22 +96,23 @@ def _add_plain(parts: list[Part], message: dict[str, Any]) -> bool:
     """A short cut for OpenAI's usual tool calls and results, which are most of an agent's messages."""
     try:
         role, content = message["role"], message["content"]
-        if len(message) != 3 or (content is not None and (type(content) is not str or content[:3] == '[{"')):
+        if content is not None and (type(content) is not str or content[:3] == '[{"'):
             return False
-        if role == "tool":
-            parts.append(Part(RESULT, content or "", message["tool_call_id"]))
+        if role == "tool" and len(message) == 3 + ("name" in message):
+            parts.append(Part(RESULT, content or "", message["tool_call_id"], message.get("name")))
             return True
+        if role != ASSISTANT or not (calls := message.get("tool_calls")) or "invalid_tool_calls" in message:
+            return False
         found = [Part(ASSISTANT, content)] if content else []
-        for call in message["tool_calls"]:
+        for call in calls:
             name, arguments = (function := call["function"])["name"], function["arguments"]
             if type(name) is not str or type(arguments) is not str:
                 return False
             found.append(Part(CALL, arguments, call["id"], name))
     except (KeyError, TypeError):
         return False
-    if role == ASSISTANT:
-        parts += found
-    return role == ASSISTANT
+    parts += found
+    return True
 
 
 def add_message(parts: list[Part], message: dict[str, Any], default_role: str = USER) -> None:
@@ -119,7 +120,8 @@ def add_message(parts: list[Part], message: dict[str, Any], default_role: str = 
     if role is None:
         _add_roleless(parts, message, default_role)
     else:
-        _add_content(parts, message, ROLES.get(role) or ROLES.get(str(role).strip().lower(), INJECTED))
+        unknown = RESULT if message.get("tool_call_id") else INJECTED  # LangChain may put the tool's name here
+        _add_content(parts, message, ROLES.get(str(role).strip().lower(), unknown))
 
 
 def add_text(parts: list[Part], kind: str, text: str) -> None:

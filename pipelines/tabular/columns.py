@@ -46,7 +46,7 @@ def _proven_mark(values: pl.DataFrame) -> Mark | None:
 
 def decimal_mark(columns: Iterable[pl.Series], separator: str | None) -> Mark | None:
     """The mark to assume for 1.234 or 1,234: the one that the table's other numbers prove, if any."""
-    marks = {_proven_mark(_spellings(column.head(1000))) for column in columns} - {None}
+    marks: set[Mark] = {mark for column in columns if (mark := _proven_mark(_spellings(column.head(1000))))}
     if len(marks) == 1:
         return marks.pop()
     return "." if not marks and separator != ";" and separator is not None else None

@@ -66,10 +66,11 @@ class Conversations:
             for seq, (_, _, fields) in enumerate(rows, self._lengths[session]):
                 fields["seq"] = seq
             self._lengths[session] += len(rows)
-        header = {key: value for key in HEADER_OBJECTS if type(value := record.get(key)) is dict}
+        header: dict[str, Any] = {key: value for key in HEADER_OBJECTS if type(value := record.get(key)) is dict}
         header.update({key: attributes[key] for key in ("user_id", "case_id", "trial") if key in attributes})
-        self._sink.buffer.rows += rows
-        self._sink.session(session, ts=ts, attributes=attributes or None, tools=tools_of(request), **header)
+        header.update(ts=ts, attributes=attributes or None, tools=tools_of(request))
+        header["event_id"] = digest(header, self._salts[session], len(parts))
+        self._sink.buffer.rows += [*rows, ("session", session, header)]
 
     def _own_id(self, record: dict[str, Any], content: str) -> str:
         logged = identifier(record.get("id")) or ""

@@ -77,6 +77,8 @@ class Unpacker:
             if type(value) is list and depth <= _MAX_WRAPPING:
                 for item in value:
                     self._unwrap(item, depth + 1)
+            elif type(value) is not dict:
+                self._sink.reject(self._line, "not a JSON object")
             elif _is_span(value):
                 self._flat_span(value)
             elif (batches := first_of(value, *_BATCHES)) is not None:
@@ -167,5 +169,5 @@ def _times(logged: dict[str, Any]) -> tuple[int, int]:
     start = microseconds(first_of(logged, "start_time", "startTime", "timestamp"))
     if end := first_of(logged, "end_time", "endTime"):
         return start, max(start, microseconds(end))
-    duration = logged.get("duration")  # microseconds in Jaeger and Zipkin
+    duration = logged.get("duration") or 0  # microseconds in Jaeger and Zipkin
     return start, start + (int(duration) if type(duration) in (int, float) or str(duration).isdigit() else 0)

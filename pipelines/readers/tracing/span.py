@@ -1,7 +1,7 @@
 """A span, an observation or a call record, in one shape."""
 
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
@@ -12,9 +12,6 @@ from ..timestamps import parse_timestamps
 
 MODEL, TOOL, AGENT, GRADER, OTHER = "model", "tool", "agent", "grader", "other"
 Usage = dict[str, Any]  # the token and cost fields of an assistant event
-
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_MICROSECOND = timedelta(microseconds=1)
 
 
 class Span(msgspec.Struct, gc=False, eq=False):
@@ -63,7 +60,7 @@ def microseconds(value: Any) -> int:
         return value[0] * 1_000_000 + value[1] // 1000
     elif isinstance(value, datetime):
         return _written_time(value.isoformat())
-    elif type(value) not in (int, float):
+    elif not isinstance(value, int | float):
         return 0
     if value >= 1e17:
         return int(value) // 1000
@@ -75,7 +72,7 @@ def _written_time(text: str) -> int:
         moment = datetime.fromisoformat(text)
     except ValueError:
         return (text and parse_timestamps(pl.Series([text])).to_physical()[0]) or 0
-    return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _MICROSECOND
+    return round((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * 1e6)
 
 
 def identifier(value: Any) -> str | None:

@@ -5,6 +5,7 @@ from operator import attrgetter
 from typing import Any
 
 from ...mapping.names import IDLE, PROMPT, TAGS
+from ..emit import digest
 from ..messages import first_of
 from ..sink import Sink
 from .attributes import USER_KEYS
@@ -118,6 +119,7 @@ class _Turns:
         fields["tools"] = sorted(tools | self._conversation.unlisted_tools) if tools else None
         fields["call_id"] = spans[0].trace_id if self._has_steps else None
         fields["source"] = None if self._has_steps or spans[0].session else IDLE
+        fields["event_id"] = digest(fields, spans[0].span_id)
         self._sink.buffer.rows.append(("session", session_id, fields))
         for score in scores:
             self._sink.score(session_id, ts=end or None, **score)

@@ -59,6 +59,12 @@ def _walk(spans: list[Span]) -> tuple[list[Span], dict[Span, Span]]:
     by_id = {span.span_id: span for span in spans}
     order, parents, placed = [], {}, set()
     for span in spans:
+        parent = by_id.get(span.parent_id or "")
+        if parent in placed and span not in placed:  # as is usual, since a parent starts first
+            placed.add(span)
+            order.append(span)
+            parents[span] = parent
+            continue
         line = []
         while span is not None and span not in placed:
             placed.add(span)
@@ -121,8 +127,10 @@ def _merge_wrapper(wrapper: Span, calls: list[Span]) -> None:
         call.wrappers += f" {wrapper.span_id} {wrapper.parent_id}"
         call.tools, call.model = call.tools or wrapper.tools, call.model or wrapper.model
     first, last = min(calls, key=_START), max(calls, key=_START)
-    first.history = first.history or wrapper.history
-    if not any(call.reply for call in calls):
+    # One tracer may log as plain text what the other logs as messages.
+    first.history = max(first.history or [], wrapper.history or [], key=len)
+    asks = {part.kind for call in calls for part in call.reply or ()}
+    if not asks or (CALL not in asks and any(part.kind == CALL for part in wrapper.reply or ())):
         last.reply = wrapper.reply
     if len(calls) == 1 and last.usage and has_tokens(wrapper.usage) and last.usage is not wrapper.usage:
         outer = wrapper.usage or {}

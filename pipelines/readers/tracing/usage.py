@@ -77,6 +77,8 @@ def model_name(requested: Any, answered: Any, effort: Any = None) -> str | None:
         answered = requested
     elif type(requested) is str and requested and answered.startswith(requested + "-20"):
         answered = requested  # the same model with its date
+    if type(answered) is str and answered.startswith("projects/"):  # a resource name on Vertex AI
+        answered = answered.rpartition("/models/")[2]
     return model_arm(answered, effort if type(effort) is str and effort.isalpha() and effort != "None" else None)
 
 
