@@ -32,33 +32,33 @@ class Price(_Section):
 
     input: float = Field(ge=0)
     output: float = Field(ge=0)
-    cache_read: float | None = Field(None, ge=0, description="The input price, unless given.")
-    cache_write: float | None = Field(None, ge=0, description="The input price, unless given.")
-    since: date | None = Field(None, description="The first day of this price.")
+    cache_read: float | None = Field(default=None, ge=0, description="The input price, unless given.")
+    cache_write: float | None = Field(default=None, ge=0, description="The input price, unless given.")
+    since: date | None = Field(default=None, description="The first day of this price.")
 
 
 class Privacy(_Section):
-    mask: bool = Field(True, description="Mask secrets and e-mail addresses in stored text.")
-    keep_text: bool = Field(True, description="Keep log text; without it there are no transcripts.")
+    mask: bool = Field(default=True, description="Mask secrets and e-mail addresses in stored text.")
+    keep_text: bool = Field(default=True, description="Keep log text; without it there are no transcripts.")
 
 
 class App(_Section):
-    show_transcripts: bool = Field(True, description="Whether the app shows log text.")
+    show_transcripts: bool = Field(default=True, description="Whether the app shows log text.")
 
 
 class Export(_Section):
     table: str
     path: Path = Field(description="The file to write; its ending gives the format, unless `format` does.")
     format: str | None = None
-    by: str | None = Field(None, description="A context key to repeat the estimate by.")
+    by: str | None = Field(default=None, description="A context key to repeat the estimate by.")
 
 
 WebhookEvent = Literal["run_failed", "check_failed", "standing_changed"]
 
 
 class Webhook(_Section):
-    url: str | None = Field(None, pattern=r"^https?://")
-    url_env: str | None = Field(None, description="The environment variable that holds the URL.")
+    url: str | None = Field(default=None, pattern=r"^https?://")
+    url_env: str | None = Field(default=None, description="The environment variable that holds the URL.")
     on: tuple[WebhookEvent, ...] = typing.get_args(WebhookEvent)
 
     @model_validator(mode="after")
@@ -71,9 +71,9 @@ class Webhook(_Section):
 class Nightly(_Section):
     cron: str = "0 2 * * *"
     timezone: str = "UTC"
-    retries: int = Field(2, ge=0)
-    retry_delay_seconds: float = Field(300, ge=0)
-    strict: bool = Field(False, description="Publish nothing on a night when a check fails.")
+    retries: int = Field(default=2, ge=0)
+    retry_delay_seconds: float = Field(default=300, ge=0)
+    strict: bool = Field(default=False, description="Publish nothing on a night when a check fails.")
 
     @field_validator("timezone")
     @classmethod
@@ -86,15 +86,15 @@ class Nightly(_Section):
 
 
 class Cluster(_Section):
-    scheduler: str | None = Field(None, description="The address of a Dask scheduler.")
+    scheduler: str | None = Field(default=None, description="The address of a Dask scheduler.")
 
 
 class Config(_Section):
-    inputs: tuple[str, ...] = Field((), description="What to read when the command names nothing.")
-    keep_snapshots: int = Field(14, ge=1)
-    labels: Path | None = Field(None, description="A file of the team's own labels for user turns.")
-    readers: tuple[str, ...] = Field((), description="The team's own readers, as module:NAME.")
-    aliases: dict[str, str] = Field({}, description="Logged name = the name to merge it into.")
+    inputs: tuple[str, ...] = Field(default=(), description="What to read when the command names nothing.")
+    keep_snapshots: int = Field(default=14, ge=1)
+    labels: Path | None = Field(default=None, description="A file of the team's own labels for user turns.")
+    readers: tuple[str, ...] = Field(default=(), description="The team's own readers, as module:NAME.")
+    aliases: dict[str, str] = Field(default={}, description="Logged name = the name to merge it into.")
     prices: dict[str, tuple[Price, ...]] = {}
     analysis: Settings = Field(default_factory=Settings)
     signals: SignalSettings = Field(default_factory=SignalSettings)
@@ -103,7 +103,7 @@ class Config(_Section):
     privacy: Privacy = Privacy()
     app: App = App()
     exports: tuple[Export, ...] = ()
-    webhook: Webhook | None = Field(None, exclude=True)  # its URL is often a secret, so it is never stored
+    webhook: Webhook | None = Field(default=None, exclude=True)  # its URL is often a secret, so it is never stored
     nightly: Nightly = Nightly()
     cluster: Cluster = Cluster()
 

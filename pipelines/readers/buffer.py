@@ -43,7 +43,7 @@ class Buffer:
     def add_reject(self, file_id: int, line: int | None, reason: str, content: bytes | str | None) -> None:
         if isinstance(content, str):
             content = content[:REJECT_TEXT_CHARS].encode(errors="replace")
-        text = None if content is None else content[:REJECT_TEXT_CHARS].decode(errors="replace")
+        text = None if content is None else content[:REJECT_TEXT_CHARS].decode(errors="replace").rstrip()
         self.rejects.append((file_id, line, reason.encode(errors="replace").decode(), text))
 
     def tables(self) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -86,6 +86,8 @@ class Buffer:
             )
         )
         has_id = pl.col("session_id").fill_null("") != ""
+        if events.select(has_id.all()).item():
+            return events, pl.DataFrame(schema=REJECT_SCHEMA)
         orphans = events.filter(~has_id).group_by("file_id", maintain_order=True).len()
         rejects = [(file_id, None, f"{count} events have no session id", None) for file_id, count in orphans.rows()]
         return events.filter(has_id), pl.DataFrame(rejects, REJECT_SCHEMA, orient="row")

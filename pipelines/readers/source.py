@@ -1,5 +1,6 @@
 """One input file, as a reader sees it."""
 
+import io
 import posixpath
 from collections.abc import Iterator
 from functools import cached_property
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from .. import files
 from ..files import FileStat
+from ..mapping.settings import MappingSettings
 from .base import ReadError
 from .decoding import (
     BLOCK_BYTES,
@@ -19,32 +21,24 @@ from .decoding import (
 )
 
 if TYPE_CHECKING:
-    from ..mapping.settings import MappingSettings
     from .sink import Sink
 
 HEAD_BYTES = 1 << 16
 _PEEK_RECORDS = 30
 _PEEK_LINES = 1000
+_NO_MAPPING = MappingSettings()
 
 
 class Source:
     """Compression, byte-order marks and UTF-16 are dealt with here, so a reader need not know of them."""
 
-    def __init__(self, stat: FileStat, options: "MappingSettings | None" = None) -> None:
+    def __init__(self, stat: FileStat, options: MappingSettings | None = None) -> None:
         self.stat = stat
         self.path = stat.path.replace("\\", "/") if stat.path[1:2] == ":" else stat.path
         self.name = posixpath.basename(self.path)
-        self._options = options
+        self.options = options or _NO_MAPPING
         # Every other file or folder looked at, found or not: when one changes, this file is read again.
         self.companions: dict[str, str] = {}
-
-    @property
-    def options(self) -> "MappingSettings":
-        if self._options is None:
-            from ..mapping.settings import MappingSettings
-
-            self._options = MappingSettings()
-        return self._options
 
     def blocks(self) -> Iterator[bytes]:
         return utf8_blocks(self.stat.path, self.stat.size, HEAD_BYTES)
@@ -99,7 +93,7 @@ class Source:
         self.companions[path] = file_version(found)
         if found is None:
             return None
-        companion = Source(found, self._options)
+        companion = Source(found, self.options)
         companion.companions = self.companions
         return companion
 
@@ -119,8 +113,8 @@ class Source:
             if block.data is None:
                 yield block.first, None
                 continue
-            for number, line in enumerate(block.data.split(b"\n"), block.first):
-                if line and not line.isspace():
+            for number, line in enumerate(io.BytesIO(block.data), block.first):
+                if not line.isspace():
                     yield number, line
 
     @cached_property

@@ -2,31 +2,52 @@
 
 import re
 import warnings
+from collections.abc import Callable
 from datetime import UTC, datetime
 
 import polars as pl
 
 from ...signals.schema import TIMESTAMP
 
-_FORMATS = ("%Y-%m-%dT%H:%M:%S%.fZ", "%Y-%m-%dT%H:%M:%S%.f%#z", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%d %H:%M:%S%.f%#z")
+# Each format, and what its texts look like.
+_FORMATS = {
+    "%Y-%m-%dT%H:%M:%SZ": r".{10}T.{8}Z",
+    "%Y-%m-%dT%H:%M:%S%.fZ": r".{10}T.*Z",
+    "%Y-%m-%dT%H:%M:%S%.f%#z": r".{10}T.*[+-].*",
+    "%Y-%m-%dT%H:%M:%S%.f": r".{10}T[\d:.]*",
+    "%Y-%m-%d %H:%M:%S%.f%#z": r".{10} .*[Z+-].*",
+    "%Y-%m-%d %H:%M:%S%.f": r".{10} [\d:.]*",
+}
 _DAY_OR_MONTH_FIRST = re.compile(r"(\d{1,2})[/-](\d{1,2})[/-]\d{2,4}\b")
 _YEAR_2200 = 7_258_118_400
 
 
 def parse_timestamps(texts: pl.Series) -> pl.Series:
     """Null where the text is no time, or could be two different days."""
-    parsers = (_from_epoch,) if texts.dtype.is_numeric() else (*_FORMATS, _from_epoch_text, _from_any_spelling)
+    if texts.dtype.is_numeric():
+        return _plausible(_from_epoch(texts).alias(texts.name))
     parsed = pl.Series(texts.name, dtype=TIMESTAMP).extend_constant(None, len(texts))
-    for parse in parsers:
+    for parse in _likeliest_first(next(iter(texts.drop_nulls().head(1)), "")):
         open_rows = (parsed.is_null() & texts.is_not_null()).arg_true()
         if open_rows.is_empty():
             break
-        rest = texts.gather(open_rows)
+        rest = texts if len(open_rows) == len(texts) else texts.gather(open_rows)
         if isinstance(parse, str):
             found = rest.str.to_datetime(parse, time_unit="us", time_zone="UTC", strict=False, cache=False)
         else:
             found = parse(rest)
-        parsed = found if len(rest) == len(texts) else parsed.scatter(open_rows, found)
+        parsed = found.alias(texts.name) if rest is texts else parsed.scatter(open_rows, found)
+    return _plausible(parsed)
+
+
+def _likeliest_first(sample: str) -> list[str | Callable[[pl.Series], pl.Series]]:
+    formats = sorted(_FORMATS, key=lambda form: not re.fullmatch(_FORMATS[form], sample))
+    if "-" not in sample:
+        return [_from_epoch_text, *formats, _from_any_spelling]
+    return [*formats, _from_epoch_text, _from_any_spelling]
+
+
+def _plausible(parsed: pl.Series) -> pl.Series:
     return parsed.set(~parsed.cast(pl.Int64).is_between(0, _YEAR_2200 * 10**6).fill_null(True), None)
 
 
