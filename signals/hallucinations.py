@@ -53,6 +53,8 @@ def _calls(timeline: pl.DataFrame) -> pl.DataFrame:
 
 
 def _faults(suspects: pl.DataFrame, calls: pl.DataFrame, timeline: pl.DataFrame, settings: SignalSettings) -> pl.Series:
+    if suspects.is_empty():
+        return pl.Series(dtype=_FAULT)
     names = suspects["name"]
     offered = _offered(timeline, suspects)
     unlisted = pl.lit(~_among(suspects, offered) & ~matches(names, globs(settings.known_tools)))

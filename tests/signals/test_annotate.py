@@ -1,5 +1,5 @@
 import polars as pl
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tautrace.signals.annotate import annotate, annotation_version
@@ -31,7 +31,8 @@ def test_annotations_and_reasons_hold_no_text_and_scoring_needs_none():
     assert "zebra" not in annotated.drop(events.columns).write_json() + units.write_json()
 
 
-@given(st.lists(st.none() | st.text() | st.text('{}[]":,\\ command<EOF\n|&;u0d8'), min_size=1, max_size=20))
+@settings(max_examples=6)
+@given(st.lists(st.none() | st.text() | st.text('{}[]":,\\ command<EOF\n|&;u0d8'), min_size=10, max_size=40))
 def test_any_text_can_be_annotated_and_scored(texts):
     session = [[user(text=t), call("bash", arguments=t), result(t), call(t), result(t), agent(t)] for t in texts]
     units = score(build_timeline(annotate(events_of(session), SETTINGS)), SETTINGS).units

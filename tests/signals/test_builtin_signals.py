@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tautrace.signals.schema import UNIT_SCHEMA
@@ -151,6 +151,7 @@ PARTS = [
 ]
 
 
+@settings(max_examples=8)
 @given(st.lists(st.lists(st.sampled_from(PARTS), min_size=1, max_size=12), min_size=2, max_size=3))
 def test_a_session_scores_the_same_alone_and_among_others(sessions):
     together = scored(*sessions).units

@@ -1,14 +1,15 @@
 import pytest
 
-from tests.signals.logs import call, result, scores_of, shell, units_of, user
+from tautrace.signals.hallucinations import judge_calls
+from tautrace.signals.settings import SignalSettings
+from tests.signals.logs import call, result, shell, timeline_of, units_of, user
 
 OFFERED = {"type": "session", "tools": ["bash", "read_file", "crm__find_contact", "ToolSearch"]}
 FAILS = result("Error: the service said no", is_error=True)
 
 
 def sound(*events, **settings):
-    [score] = scores_of("tool_hallucination", events, **settings)
-    return score == 1
+    return judge_calls(timeline_of(events), SignalSettings(**settings))["fault"].is_null().all()
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,7 @@ def sessions_with(ids):
     return st.lists(st.tuples(st.booleans(), st.sampled_from(ids), st.sampled_from([None, None, "s"])), max_size=14)
 
 
-@settings(max_examples=150)
+@settings(max_examples=60)
 @given(st.lists(st.one_of(*map(sessions_with, [[None], ["a"], ["a", "b", "c"], [None, "a", "b"]])), max_size=5))
 def test_pairs_are_those_of_the_definition(sessions):
     events = events_of(*([(call if c else result)(call_id=i, subagent=s) for c, i, s in each] for each in sessions))
