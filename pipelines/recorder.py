@@ -62,7 +62,7 @@ class _Writer:
         self.reset()
 
     def reset(self) -> None:
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()  # a finaliser or signal handler may end a session in mid-write
         self._name = uuid.uuid4().hex[:12]
         self._microseconds = 0
         self._count = 0

@@ -12,7 +12,7 @@ from ..decide.figures import dollars
 from ..design import Design
 from ..fit import Estimate, Fit
 from ..study import COST, Study
-from ..words import percent
+from ..words import listed, percent
 from .context import Key, context_keys
 from .rules import Line, learn_rule
 from .subsets import combine, fit_subsets, sample_for
@@ -185,6 +185,9 @@ def _summary(problem: _Problem, lines: list[Line], default: int, gain: Estimate,
     text += "."
     if (share := problem.scope.sum() / problem.design.rows.sum()) < 0.98:
         text += f" This holds only for the {percent(share)} of sessions that could have had any of these arms."
+    fit = problem.fit
+    if absent := [arm for place, arm in enumerate(fit.arms) if fit.ranked[place] and place not in problem.arms]:
+        text += f" It does not consider {listed(absent)}, which ran beside the others on too little of the traffic."
     if problem.design.kind == "observational":
         text += " It is an adjusted association: try the rule in a randomised trial first."
     return text

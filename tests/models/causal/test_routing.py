@@ -75,6 +75,16 @@ def test_no_rule_sends_an_arm_where_it_was_barred():
     assert "only for the 80% of sessions" in summary
 
 
+def test_an_arm_that_joined_too_late_to_be_considered_is_named():
+    sessions = segmented(0, n=24_000, elsewhere=-0.08, on_sql=0.12).sort("ts").with_row_index()
+    late, arm = pl.col("index") >= 20_000, pl.col("arm:model")
+    sessions = sessions.with_columns(
+        pl.when(late & (pl.col("index") % 3 == 0)).then(pl.lit("newest")).otherwise(arm).alias("arm:model"),
+        pl.when(late).then(1 / 3).otherwise(0.5).alias("p:model"),
+    )
+    assert "does not consider newest" in search(sessions)["routing"]["summary"].item()
+
+
 def test_on_observational_logs_it_is_an_association():
     (summary,) = search(segmented(0, n=8000, elsewhere=-0.15, on_sql=0.15).drop("p:model"))["routing"]["summary"]
     assert "small where task is sql" in summary
