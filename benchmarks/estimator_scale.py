@@ -8,6 +8,8 @@ import resource
 import sys
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 
 import numpy as np
 import polars as pl
@@ -28,9 +30,9 @@ SIGNALS = {
 APP_TABLES = {"leaderboard", "effects", "costs", "summary"}
 
 
-def session_table(size: int) -> tuple[pl.DataFrame, np.ndarray]:
+def session_table(size: int, seed: int = 0) -> tuple[pl.DataFrame, np.ndarray]:
     """70 models of unequal share, 10 of which join late, with 3 harnesses and 2 prompts; and the models' true lifts."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     lifts, day = rng.normal(0, 0.015, ARMS), rng.integers(DAYS, size=size)
     model, p, eligible = np.zeros(size, np.int64), np.zeros(size), []
     for today in range(DAYS):
@@ -91,8 +93,11 @@ def measure(size: int) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sessions", type=int, nargs="+", default=[128_000, 1_000_000, 3_000_000])
-    print("| sessions | work | wall s | CPU s | peak GB so far |\n|---|---|---|---|---|")
-    held = {size: measure(size) for size in parser.parse_args().sessions}
+    print("| sessions | work | wall s | CPU s | peak GB so far |\n|---|---|---|---|---|", flush=True)
+    sizes = parser.parse_args().sessions
+    # A fresh process for each size, so that its peak memory is its own.
+    with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
+        held = dict(zip(sizes, pool.map(measure, sizes), strict=True))
     for size, share in held.items():
         print(f"{size:,} sessions: {share:.0%} of the {ARMS} intervals hold the truth")
 

@@ -41,7 +41,7 @@ _OWN: dict[str, tuple[pl.Schema, Callable[[Study], list[Row]], str]] = {
         lambda study: interaction_rows(boards(study)),
         "Interactions need two randomised or paired components whose arms ran in every combination.",
     ),
-    "trends": (TRENDS, _each_board(trend_rows), "Trends need sessions with a time (`ts`)."),
+    "trends": (TRENDS, trend_rows, "Trends need sessions with a time (`ts`)."),
     "measures": (MEASURES, _each_board(measure_rows), "No session has a duration, token counts or tool calls."),
 }
 _OTHERS: tuple[tuple[Collection[str], Callable[[Study, set[str]], Analysis]], ...] = (

@@ -88,10 +88,10 @@ def _usable(rows: pl.DataFrame, experiment: Experiment) -> tuple[pl.DataFrame, l
         if missing := rows[name].null_count():
             warnings.append(f"Left out {counted(missing, 'row')} with no {name}.")
             rows = rows.filter(rows[name].is_not_null())
-    if rows.is_empty():
-        raise AnalysisError(f"No row has a value in {listed([*experiment.components, *experiment.propensities])}.")
+        if rows.is_empty():
+            raise AnalysisError(f"No row is left with a value in {name!r}. Fill that column, or choose another.")
     for name in experiment.outcomes:
-        if missing := rows.height - rows[name].is_finite().sum():
+        if missing := rows.height - int(rows[name].is_finite().sum()):
             warnings.append(f"Left out of {name}: {counted(missing, 'row')} with no value for it.")
     for name, fate in ((experiment.block, "are one block"), (experiment.cluster, "are each a cluster")):
         if name and (missing := rows[name].null_count()):

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-import numpy as np
 import polars as pl
 
 from .arrays import Labels, grid
@@ -54,5 +53,5 @@ def pair_design(
     drawn_by = tuple(component for component in parts if a.get(component) != b.get(component))
     design = resolve_arms(study, "+".join(parts), parts, sides, drawn_by)
     block, rows = blocking(study, design).block, design.rows
-    shared = (grid(block[rows], sides.codes[rows], None, (int(block.max(initial=0)) + 1, 2)) > 0).all(axis=1)
-    return study, replace(design, rows=np.logical_and(rows, shared[block]))
+    shared = grid(block[rows], sides.codes[rows], None, (int(block.max(initial=0)) + 1, 2)).min(axis=1) > 0
+    return study, replace(design, rows=rows & shared[block])

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Hashable
 from copy import copy
 from dataclasses import dataclass
+from datetime import date, timedelta
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -92,7 +93,10 @@ class Study:
         """A column with NaN for what is unknown."""
         if not self.has(column):
             return np.full(self.size, np.nan)
-        return self.once(("numbers", column), lambda: self.sessions[column].cast(pl.Float64).to_numpy())
+        return self.once(("numbers", column), lambda: self._floats(column))
+
+    def _floats(self, column: str) -> Floats:
+        return self.sessions[column].cast(pl.Float64).to_numpy()
 
     def arms(self, component: str) -> Labels:
         return self.labels(f"arm:{component}")
@@ -104,7 +108,7 @@ class Study:
     def _outcome(self, name: str) -> Outcome:
         if name not in self.signals:
             return amount(name, self.numbers(name))
-        total, units = self.numbers(f"total:{name}"), self.numbers(f"units:{name}")
+        total, units = self._floats(f"total:{name}"), self._floats(f"units:{name}")
         rows = np.flatnonzero((units > 0) & np.isfinite(total))
         total, units = total[rows], units[rows]
         return Outcome(name, rows, total, units, bounded=bool(((total >= 0) & (total <= units * (1 + 1e-9))).all()))
@@ -133,6 +137,10 @@ class Study:
         if self.size > most and pl.Series(keys).n_unique() > most:
             keys = keys % pools
         return dense(keys)[1]
+
+
+def as_date(day: int) -> date:
+    return date(1970, 1, 1) + timedelta(day)
 
 
 def amount(name: str, values: Floats, *, bounded: bool = False) -> Outcome:

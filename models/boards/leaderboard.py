@@ -1,7 +1,7 @@
 """The `leaderboard` and `effects` tables."""
 
 from collections.abc import Iterator
-from datetime import date, timedelta
+from datetime import date
 from typing import Any
 
 import polars as pl
@@ -9,6 +9,7 @@ import polars as pl
 from ..design import day_spans
 from ..fit import t_quantile
 from ..standing import VERDICTS
+from ..study import as_date
 from ..words import listed
 from .board import Board
 from .plain import Plain, plain
@@ -42,7 +43,7 @@ def leaderboard_rows(board: Board) -> Iterator[Row]:
     found, ranks = board.effects, board.ranks
     sessions, reach, best, worst = board.design.sessions, found.net_reach, ranks.low, ranks.high
     only_rate = rates(board, next(iter(found.weights))).rate if len(found.weights) == 1 else None
-    dates = seen(board)
+    dates = _seen(board)
     for code, arm in board.order:
         row: Row = board.row(arm) | {
             "sessions": int(sessions[code]),
@@ -78,12 +79,12 @@ def caveats(board: Board, arm: str) -> Iterator[str]:
         yield f"{listed(disputed)} points the other way when counted per assigned session"
 
 
-def seen(board: Board) -> dict[str, tuple[date, date]]:
+def _seen(board: Board) -> dict[str, tuple[date, date]]:
     """The first and last day of each arm that has dates."""
     arms = board.design.arms
     first, last = day_spans(arms, board.study.days, board.design.counted)
     return {
-        name: (date(1970, 1, 1) + timedelta(start), date(1970, 1, 1) + timedelta(end))
+        name: (as_date(start), as_date(end))
         for name, start, end in zip(arms.names, first.tolist(), last.tolist(), strict=True)
         if end >= 0
     }

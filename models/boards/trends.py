@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import date, timedelta
 
 import numpy as np
 import polars as pl
@@ -10,8 +9,8 @@ import polars as pl
 from ..arrays import Ints, dense
 from ..core.periods import merge_days
 from ..core.stack import fit_outcomes
-from ..study import Study
-from .board import Board
+from ..study import Study, as_date
+from .board import Board, boards
 from .effects import effects
 from .leaderboard import KEY, Row
 
@@ -25,32 +24,38 @@ MOST_PERIODS = 30
 SESSIONS_PER_ARM = 400  # in a period, for the component with most arms
 
 
-def trend_rows(board: Board) -> Iterator[Row]:
-    arms = board.design.arms
-    for rows, part in board.study.once("periods", lambda: _periods(board.study)):
-        sessions = arms.counts(rows[board.design.counted[rows]])
-        if not sessions.any():
-            continue
-        first, last = (date(1970, 1, 1) + timedelta(int(day)) for day in (part.days.min(), part.days.max()))
-        nets = _nets(board, part, rows)
-        for code, arm in board.order:
-            share = {"sessions": int(sessions[code]), "share": sessions[code] / sessions.sum()}
-            yield board.row(arm) | {"period": first, "period_end": last} | share | nets.get(arm, {})
+def trend_rows(study: Study) -> list[Row]:
+    """One period at a time, for every board, so that only one period's fits are held in memory."""
+    needed = study.sessions.select(pl.col(r"^(ts|user_id|case_id|block|(arm|p|eligible|total|units):.*)$"))
+    settings, found = study.settings.model_copy(update={"baseline": None}), []
+    for rows in _periods(study):
+        part = Study(needed[rows], settings, rough=True)
+        found += [row for board in boards(study) for row in _period_rows(board, part, rows)]
+    return sorted(found, key=lambda row: study.components.index(row["component"]))
 
 
-def _periods(study: Study) -> list[tuple[Ints, Study]]:
+def _period_rows(board: Board, part: Study, rows: Ints) -> Iterator[Row]:
+    sessions = board.design.arms.counts(rows[board.design.counted[rows]])
+    if not sessions.any():
+        return
+    first, last = (as_date(int(day)) for day in (part.days.min(), part.days.max()))
+    nets = _nets(board, part, rows)
+    for code, arm in board.order:
+        share = {"sessions": int(sessions[code]), "share": sessions[code] / sessions.sum()}
+        yield board.row(arm) | {"period": first, "period_end": last} | share | nets.get(arm, {})
+
+
+def _periods(study: Study) -> Iterator[Ints]:
     dated = np.flatnonzero(study.days >= 0)
-    if not len(dated):
-        return []
+    if not len(dated) or not study.shown:
+        return
     day = dense(study.days[dated])[1] + 1
     counts = np.bincount(day)
     least = SESSIONS_PER_ARM * max(len(study.arms(component).names) for component in study.components)
     least = max(min(least, len(dated) // 4), len(dated) // MOST_PERIODS if len(counts) > MOST_PERIODS + 2 else 1)
-    period = merge_days(counts, least)[day]
-    needed = study.sessions.select(pl.col(r"^(ts|user_id|case_id|block|(arm|p|eligible|total|units):.*)$"))
-    settings = study.settings.model_copy(update={"baseline": None})
-    parts = [dated[period == number] for number in np.unique(period)]
-    return [(rows, Study(needed[rows], settings, rough=True)) for rows in parts]
+    periods = merge_days(counts, least)
+    period = periods[day]
+    yield from (dated[period == number] for number in np.unique(periods[1:]))
 
 
 def _nets(board: Board, part: Study, rows: Ints) -> dict[str, Row]:

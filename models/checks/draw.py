@@ -45,6 +45,9 @@ def sample_ratio(board: Board) -> Iterator[Finding]:
         return
     found = listed(f"{arms.names[arm]} has {percent(seen[arm] / expected[arm])}" for arm in off)
     found = f"Of the sessions that the propensities promise, {found}."
+    offered = {name for text in study.labels(f"eligible:{component}").names for name in text.split(SEPARATOR)}
+    if unseen := sorted(offered.difference(arms.names)):
+        found += f" There is none of {listed(unseen)}."
     if z.max() <= critical and not logged[rows].all():
         advice = "Either sessions are missing, or an arm was not eligible for them all, which biases its effect."
         yield Finding("sample_ratio", "warn", component, f"{found} {advice} Log `allocation` to settle it.")

@@ -68,7 +68,7 @@ def _among_cells(fit: Regression, cells: Ints, weight: Floats, residual: Floats)
     if not fit.sample.nested:
         hat += (block[:, :, None] == block[:, None, :]) * ratio(1.0, fit.block_weight[block])[:, :, None]
     system = _RIDGE * np.eye(cells.shape[1]) - hat * weight[:, None, :]
-    return np.linalg.solve(system, hat @ residual[:, :, None])[:, :, 0]
+    return np.asarray(np.linalg.solve(system, hat @ residual[:, :, None])[:, :, 0], np.float64)
 
 
 def _among_columns(fit: Regression, cells: Ints, weight: Floats, residual: Floats) -> Floats:

@@ -27,6 +27,10 @@ def test_lost_sessions_fail_the_sample_ratio(logged):
     assert found["status"] == "fail" and "a has 7" in found["message"]  # (2/3) / (8/9) is 75%
 
 
+def test_an_arm_that_vanished_is_named():
+    assert "There is none of a." in check(trial(RATES, 900).filter(~IS_A), "sample_ratio")["message"]
+
+
 def test_a_barred_arm_is_suspected_only_without_its_allocation():
     frame = simulated(traffic.barred)
     assert check(frame, "sample_ratio")["status"] == "ok"

@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 from pytest import approx
 
+from tautrace.models.analyse import analyse
 from tautrace.models.design import counted_sessions
 from tautrace.models.fitting import fit_pair
 from tautrace.models.results import AnalysisError
@@ -162,6 +163,12 @@ def test_arms_that_agree_on_every_case_are_not_certainly_equal():
     found = by_arm(frame, baseline="b")["a"]
     assert (found["rank"], found["rank_high"]) == (1, 2)
     assert found["ci_high"] == approx(3 / 40, abs=0.01)  # the rule of three
+
+
+def test_one_board_alone_is_the_same_board():
+    frame = trial(RATES, 600, arm_prompt=np.resize(["v1", "v2"], 600), p_prompt=0.5)
+    alone = analyse(frame, Settings(), only={"leaderboard"}, components={"prompt"}).tables["leaderboard"]
+    assert alone.equals(result(frame, "leaderboard").filter(component="prompt"))
 
 
 def test_headlines():
