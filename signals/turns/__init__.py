@@ -1,5 +1,6 @@
 """How a user's message judges the agent's last turn."""
 
-from .classifier import LABELS, VERSION, label_turns
+from .classifier import VERSION, label_turns
+from .model import LABELS
 
 __all__ = ["LABELS", "VERSION", "label_turns"]

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from .classifier import LABELS
+from .model import LABELS
 
 _Z = 1.959964
 

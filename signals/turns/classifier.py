@@ -1,18 +1,33 @@
+"""The default labeller: offline, deterministic, and the same for a message whatever stands beside it."""
+
+from functools import cache
+from itertools import pairwise
+
+import numpy as np
 import polars as pl
 
-LABELS = ("praise", "complaint", "correction", "neutral")
-VERSION = "0"
+from .features import extract_features
+from .lexicon import run_starts
+from .model import LABELS, Model
+from .sentences import LONGEST_READ
 
-_CUES = {
-    "correction": r"^no\b|\binstead\b|i asked|i said|i meant|^actually\b|, but ",
-    "complaint": r"\bstill\b|\bwrong\b|hopeless|useless|terrible|n't work|you broke",
-    "praise": r"^thank|perfect|great|excellent|awesome|that (fixed|work)|well done",
-}
+VERSION = "1"  # raise it with any change to the weights, the cues or the features
+_BATCH_BYTES = 600_000  # bounds the memory in use
+
+_shipped_model = cache(Model.load)
 
 
-def label_turns(texts: pl.Series) -> pl.Series:
-    """One of `LABELS` for each message, and null for a null."""
-    text = pl.col("text").cast(pl.String).str.head(1000).str.to_lowercase()
-    cued = [pl.when(text.str.contains(cue)).then(pl.lit(label)) for label, cue in _CUES.items()]
-    label = pl.coalesce(*cued, pl.when(text.is_not_null()).then(pl.lit("neutral")))
-    return texts.to_frame("text").select(label=label).to_series()
+def label_turns(texts: pl.Series, *, model: Model | None = None) -> pl.Series:
+    """One of `LABELS` for each message, and null for a null. Each distinct text is read once."""
+    texts = texts.cast(pl.String).alias("label")
+    distinct = texts.drop_nulls().unique()
+    if distinct.is_empty():
+        return texts
+    model = model or _shipped_model()
+    classes = np.concatenate([model.classify(extract_features(batch), len(batch)) for batch in _batches(distinct)])
+    return texts.replace_strict(distinct, pl.Series(LABELS).gather(classes), return_dtype=pl.String)
+
+
+def _batches(texts: pl.Series) -> list[pl.Series]:
+    work = texts.str.len_bytes().clip(16, LONGEST_READ).cast(pl.Int64).cum_sum() // _BATCH_BYTES
+    return [texts[start:end] for start, end in pairwise([*run_starts(work.to_numpy()).tolist(), len(texts)])]

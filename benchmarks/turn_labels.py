@@ -1,0 +1,127 @@
+"""Accuracy and speed of the default turn labels, beside keywords: `python -m benchmarks.turn_labels [CORPUS]`."""
+
+import argparse
+import hashlib
+import os
+import random
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import polars as pl
+
+from tautrace.pipelines.readers.registry import read_paths
+from tautrace.pipelines.stages.assemble import assemble
+from tautrace.signals.annotate import annotate
+from tautrace.signals.rows import IS_MESSAGE
+from tautrace.signals.settings import SignalSettings
+from tautrace.signals.tasks import add_tasks
+from tautrace.signals.turns import LABELS, label_turns
+from tautrace.signals.turns.accuracy import class_scores
+from training.examples import public_examples, set_aside, written_examples
+from training.keywords import keyword_labels
+
+DATA = Path(__file__).parent / "data"
+LABELLERS: dict[str, Callable[[pl.Series], pl.Series]] = {"default": label_turns, "keywords": keyword_labels}
+RESAMPLES = 400
+
+
+def peoples_turns(corpus: Path) -> pl.DataFrame:
+    """People's messages to coding agents, with a digest as `id`. One that `opens` a session is neutral by rule."""
+    events = assemble(annotate(read_paths([corpus / "claude-code", corpus / "codex"])[0], SignalSettings()))
+    opens = add_tasks(events.with_columns(label=pl.lit(None, pl.String)))["label"].is_not_null()
+    turns = events.with_columns(opens=opens).filter(IS_MESSAGE).select("session_id", "index", "text", "opens")
+    ids = [hashlib.sha256(text.strip().encode()).hexdigest()[:16] for text in turns["text"]]
+    return turns.with_columns(id=pl.Series(ids))
+
+
+def macro_f1(rows: pl.DataFrame, labeller: str) -> float:
+    return class_scores(rows["label"], rows[labeller])["f1"][-1]
+
+
+def predicted(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.with_columns(labeller(rows["text"]).alias(name) for name, labeller in LABELLERS.items())
+
+
+def report(title: str, rows: pl.DataFrame) -> None:
+    print(f"\n{title}: {rows.height} messages")
+    for name in LABELLERS:
+        draws = pl.Series(
+            [macro_f1(rows.sample(fraction=1, with_replacement=True, seed=n), name) for n in range(RESAMPLES)]
+        )
+        interval = f"{draws.quantile(0.025):.2f} to {draws.quantile(0.975):.2f}"
+        print(f"{name}: macro-F1 {macro_f1(rows, name):.3f} (bootstrap 95% interval {interval})")
+        print(class_scores(rows["label"], rows[name]).select("label", "labelled", "precision", "recall", "f1"))
+
+
+def report_languages(rows: pl.DataFrame) -> None:
+    table = []
+    for (language,), part in rows.group_by("language", maintain_order=True):
+        scores = class_scores(part["label"], part["default"]).head(len(LABELS))
+        cells = [f"{precision or 0:.2f} / {recall:.2f}" for precision, recall in scores["precision", "recall"].rows()]
+        table.append((language, *cells, *(macro_f1(part, name) for name in LABELLERS)))
+    print("Precision / recall of the default, and macro-F1 of both:")
+    print(pl.DataFrame(table, schema=["language", *LABELS, *LABELLERS], orient="row"))
+
+
+def report_corpus(corpus: Path) -> None:
+    labels = pl.read_csv(DATA / "turns_corpus.csv", infer_schema=False)
+    turns = predicted(peoples_turns(corpus).join(labels, on="id", maintain_order="left"))
+    if missing := labels.height - turns["id"].n_unique():
+        print(f"\nWarning: {missing} labelled messages were not found in the corpus.")
+    report("People's replies to coding agents", turns.filter(~pl.col("opens")))
+
+    requests = public_examples(corpus / "feedback" / "hwu64" / "train.jsonl", weight=1)
+    unseen = predicted(pl.DataFrame({"text": [r.text for r in requests if r.label == "neutral" and set_aside(r.text)]}))
+    print(f"\nFalse alarms on {unseen.height:,} neutral HWU64 requests kept from training:")
+    for name in LABELLERS:
+        print(f"{name}: {(unseen[name] != 'neutral').mean():.2%}")
+
+
+def report_speed() -> None:
+    rng, texts = random.Random(0), [example.text for example in written_examples()]
+    paste = "\n    at handler (server.js:10:4)" * 3000
+    loads = {
+        "two sentences": [f"{rng.choice(texts)} {rng.choice(texts)} {n}" for n in range(100_000)],
+        "ten sentences": [" ".join([*rng.choices(texts, k=10), str(n)]) for n in range(20_000)],
+        "100 kB pastes": [f"{rng.choice(texts)} {n}{paste}" for n in range(1000)],
+    }
+    print("\nDistinct messages a second (wall, and for each second of CPU):")
+    for load, messages in loads.items():
+        series = pl.Series(messages)
+        for name, labeller in LABELLERS.items():
+            wall, cpu = time.perf_counter(), time.process_time()
+            labeller(series)
+            rates = len(series) / (time.perf_counter() - wall), len(series) / (time.process_time() - cpu)
+            print(f"{load}, {name}: {rates[0]:,.0f} and {rates[1]:,.0f}")
+
+
+def main() -> None:
+    shared = Path(os.environ.get("TAUTRACE_SHARED", Path(__file__).resolve().parents[2] / "shared"))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("corpus", nargs="?", type=Path, default=shared / "corpus")
+    corpus = parser.parse_args().corpus
+    with pl.Config(
+        tbl_formatting="MARKDOWN",
+        tbl_hide_column_data_types=True,
+        tbl_hide_dataframe_shape=True,
+        float_precision=2,
+        tbl_width_chars=160,
+    ):
+        held_out = predicted(pl.read_ndjson(DATA / "turns_heldout.jsonl"))
+        report("The separately written set", held_out)
+        report_languages(held_out)
+        seen = [example.text.lower().strip(".!。！") for example in written_examples()]
+        new = held_out.filter(~pl.col("text").str.to_lowercase().str.strip_chars(".!。！").is_in(seen))
+        print(
+            f"Without the {held_out.height - new.height} that are also training examples: {macro_f1(new, 'default'):.3f}"
+        )
+        if corpus.is_dir():
+            report_corpus(corpus)
+        else:
+            print(f"\nSkipped the real messages: {corpus} is not there.")
+    report_speed()
+
+
+if __name__ == "__main__":
+    main()

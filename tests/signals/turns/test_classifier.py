@@ -1,0 +1,113 @@
+import json
+import subprocess
+import sys
+
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from statsmodels.stats.proportion import proportion_confint
+
+from tautrace.signals.turns import LABELS, classifier, label_turns
+from tautrace.signals.turns.accuracy import class_scores
+from tautrace.signals.turns.lexicon import find_cues, load_lexicon
+from tautrace.signals.turns.sentences import split_sentences
+from training.examples import written_examples
+
+TRACE = '\n  File "job.py", line 3, in run\nKeyError: 3'
+
+
+def labels(*texts):
+    return label_turns(pl.Series(texts, dtype=pl.String)).to_list()
+
+
+def test_the_worked_log(shared):
+    events = map(json.loads, (shared / "examples" / "worked.jsonl").read_text().splitlines())
+    expected = ["neutral", "correction", "praise", "neutral", "correction", "complaint", "neutral", "correction"]
+    assert labels(*(event["text"] for event in events if event["type"] == "user")) == expected
+
+
+def test_what_each_class_means():
+    cases = {
+        "Thank you, that solved it. Next, chart the refunds.": "praise",
+        "no more crashes, nice": "praise",
+        "Now it doesn't even start": "complaint",
+        "Brilliant, now the header is broken too": "complaint",
+        f"still:{TRACE}": "complaint",
+        "Thanks, but use a queue instead": "correction",
+        "I asked for weeks, not days": "correction",
+        "Our signup form is broken, can you investigate?": "neutral",
+        "Please list the open invoices, thanks": "neutral",
+        'Translate "this is terrible" into Polish': "neutral",
+        "yes, go for it": "neutral",
+    }
+    assert dict(zip(cases, labels(*cases), strict=True)) == cases
+
+
+def test_null_stays_null_and_no_words_are_no_verdict():
+    assert labels(None, "", " \n", "...", "```\nx = 1\n```") == [None, *["neutral"] * 4]
+    assert labels(None) == [None]
+    assert label_turns(pl.Series([])).dtype == pl.String
+
+
+def test_the_weights_belong_to_these_cues_and_features():
+    """This fails when either changes and the model is not trained again."""
+    examples = pl.DataFrame(written_examples(), orient="row")
+    assert (label_turns(examples["text"]) == examples["label"]).mean() > 0.95
+
+
+@given(
+    st.lists(
+        st.text(max_size=40) | st.sampled_from(["not", "works", "no", "great", "```", "안"]), min_size=1, max_size=3
+    )
+)
+def test_a_label_does_not_depend_on_the_other_rows(texts):
+    together = labels(*texts)
+    assert together == [labels(text)[0] for text in texts]
+    assert set(together) <= set(LABELS)
+
+
+def test_batches_change_nothing(monkeypatch):
+    texts = [example.text for example in written_examples()[::40]]
+    whole = labels(*texts)
+    monkeypatch.setattr(classifier, "_BATCH_BYTES", 1000)
+    assert labels(*texts) == whole
+
+
+def test_a_huge_paste_is_cut_and_the_words_around_it_are_kept():
+    text = f"Still failing:{TRACE * 100_000}\nUse `get` instead."
+    tokens = split_sentences(pl.Series([text]))["tokens"]
+    assert (tokens[0], tokens[-1]) == ("<still><failing><:><⌧>", "<use><0><instead>")
+    assert split_sentences(pl.Series(["word " * 10**6]))["tokens"].str.len_chars().sum() < 1000
+
+
+@pytest.mark.parametrize(
+    ("text", "cues"),
+    [
+        ("it isn't really good", ["that", "not", "very", "denied"]),
+        ("Not that. Good", ["not", "that", "good"]),
+        ("pas mal", ["great"]),
+        ("mais ça", ["but", "that"]),
+        ("mais rótulos, por favor", ["less", "word", "comma", "please"]),
+    ],
+)
+def test_cues_follow_negation_the_longest_phrase_and_the_language(text, cues):
+    names = [*load_lexicon().cues, "denied"]
+    assert [names[cue] for cue in find_cues(split_sentences(pl.Series([text])))[1]] == cues
+
+
+def test_labelling_needs_no_learning_library():
+    script = (
+        "import sys, polars; from tautrace.signals.turns import label_turns; label_turns(polars.Series(['ok']));"
+        "sys.exit(any(name in sys.modules for name in ('sklearn', 'scipy', 'torch')))"
+    )
+    assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+def test_scores_match_a_worked_case_and_statsmodels():
+    truth = pl.Series(["praise"] * 4 + ["neutral"] * 6)
+    predicted = pl.Series(["praise"] * 3 + ["neutral"] * 5 + ["praise"] * 2)
+    praise, *_, overall = class_scores(truth, predicted).rows(named=True)
+    assert (praise["precision"], praise["recall"], praise["f1"]) == pytest.approx((3 / 5, 3 / 4, 2 / 3))
+    assert (overall["recall"], overall["f1"]) == pytest.approx((0.7, (2 / 3 + 8 / 11) / 2))
+    assert (praise["recall_low"], praise["recall_high"]) == pytest.approx(proportion_confint(3, 4, method="wilson"))

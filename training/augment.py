@@ -1,0 +1,92 @@
+"""Longer and messier messages, composed from the written ones by rules that keep the label known."""
+
+import random
+from collections import defaultdict
+from collections.abc import Iterator
+
+from .examples import Example
+
+_BUT_AND_THANKS = {
+    "en": ("but", "thanks"),
+    "ru": ("но", "спасибо"),
+    "uk": ("але", "дякую"),
+    "es": ("pero", "gracias"),
+    "pt": ("mas", "obrigado"),
+    "de": ("aber", "danke"),
+    "fr": ("mais", "merci"),
+    "ja": ("でも", "ありがとう"),
+    "zh": ("但是", "谢谢"),
+    "ko": ("근데", "감사합니다"),
+}
+_FILLERS = ("ok", "okay", "hmm", "so", "oh", "ah", "well", "alright", "hey", "ok so", "right", "also", "and", "yeah")
+_ENDINGS = ("", "", ".", ".", "!", "...")
+_CODE = "```\nconst total = items.map(price);\n```"
+_ERROR = "TypeError: cannot read properties of undefined"
+
+Pools = dict[str, list[str]]
+
+
+def augment(examples: list[Example], *, copies: int, seed: int) -> list[Example]:
+    """`copies` variants of each example, which together weigh as much as one and a half originals."""
+    rng = random.Random(seed)
+    pools: dict[str, Pools] = defaultdict(lambda: defaultdict(list))
+    for example in examples:
+        pools[example.language][example.label].append(example.text)
+        if example.label == "neutral" and len(example.text.encode()) > 18:
+            pools[example.language]["request"].append(example.text)
+    return [
+        example._replace(text=_roughen(text, rng), weight=example.weight * 1.5 / copies)
+        for example in examples
+        for text in rng.choices(list(_compositions(example, pools[example.language], rng)), k=copies)
+    ]
+
+
+def _compositions(example: Example, pools: Pools, rng: random.Random) -> Iterator[str]:
+    text, label, language = example.text, example.label, example.language
+    but, thanks = _BUT_AND_THANKS[language]
+
+    def any_of(pool: str) -> str:
+        return rng.choice(pools[pool])
+
+    def joined(*parts: str) -> str:
+        return "".join(_closed(part, rng) for part in parts[:-1]) + parts[-1]
+
+    yield text
+    yield joined(text, any_of("request"))
+    yield joined(text, *(any_of("request") for _ in range(rng.randint(2, 4))))
+    yield f"{rng.choice(_FILLERS) if language == 'en' else 'ok'}{rng.choice((',', '', '.'))} {text}"
+    if label == "praise":
+        yield joined(text, any_of("praise"))
+        yield joined(text, thanks)
+        return
+    yield f"{text}\n{_ERROR if label == 'complaint' else _CODE}"
+    if label == "neutral":
+        if text in pools["request"]:
+            yield joined(thanks, text)
+            yield joined(text, thanks)
+        return
+    yield f"{rng.choice((any_of('praise'), thanks)).rstrip('.!。')}{rng.choice(',.')} {but} {text}"
+    yield joined(any_of("complaint"), text)
+    if label == "correction":
+        yield joined(any_of("request"), text)
+        yield joined(text, thanks)
+
+
+def _closed(sentence: str, rng: random.Random) -> str:
+    if "\n" in sentence:
+        return sentence + "\n"
+    return sentence + (" " if sentence[-1] in ".?!。？！" else rng.choice((". ", ". ", ". ", ", ", "\n")))
+
+
+def _roughen(text: str, rng: random.Random) -> str:
+    """Vary the punctuation, and sometimes mistype or lose a word."""
+    if rng.random() < 0.5 and text[-1] not in "?？`":
+        text = text.rstrip(".!。！") + rng.choice(_ENDINGS)
+    if rng.random() < 0.2:
+        text = text.replace(",", "").replace("?", "") or text
+    words = text.split(" ")
+    at = rng.randrange(len(words))
+    if rng.random() < 0.3 and len(words[at]) > 4:
+        slip = rng.randrange(1, len(words[at]) - 1)
+        words[at] = words[at][:slip] + words[at][slip + 1 :]
+    return " ".join(words)
