@@ -1,7 +1,7 @@
 """Made-up logs in every JSON format, for the speed benchmark and the fuzzer.
 
 Each session runs the same script, with the envelope fields that the real harness writes. Tool output averages about
-1.5 KB, a little under what public coding-agent logs hold.
+1.5 KB.
 """
 
 import json

@@ -73,34 +73,46 @@ def recognise(source: Source) -> bool:
 
 
 def read(source: Source, sink: Sink) -> None:
-    loose = []
-    for line, value in all_records(source, sink):
+    records = list(all_records(source, sink))
+    loose, answered_by = [], _answering_models(records)
+    for line, value in records:
         if type(value) is list or _is_event(value):
             loose += _events_of([value])
             continue
         with sink.record(line):
-            _emit(source, sink, _events_of(value), {**value})
+            _emit(source, sink, _events_of(value), {**value}, answered_by)
     if loose:
-        _emit(source, sink, loose, {})
+        _emit(source, sink, loose, {}, {})
 
 
-def _emit(source: Source, sink: Sink, events: list[Any], result: dict[str, Any]) -> None:
+def _answering_model(events: list[Any]) -> Any:
+    return next(filter(None, (dig(event, "tool_call_metadata", "model_response", "model") for event in events)), None)
+
+
+def _answering_models(records: list[tuple[int, Any]]) -> dict[str, Any]:
+    """The config may name a proxy's alias. A run that crashed before any reply still belongs to its job's arm."""
+    found = (
+        (dig(value, "metadata", "llm_config", "model"), _answering_model(_events_of(value))) for _, value in records
+    )
+    return {str(configured): model for configured, model in found if model}
+
+
+def _emit(source: Source, sink: Sink, events: list[Any], result: dict[str, Any], answered_by: dict[str, Any]) -> None:
     metadata = mapping(result.get("metadata"))
     instance_id = result.get("instance_id") if events else result["instance_id"]
     marks = [[dig(event, "timestamp"), dig(event, "message")] for event in events[:3]] or metadata.get("start_time")
     run = Run(
         sink, "openhands-" + digest(marks, None if events else [instance_id, dig(metadata, "llm_config", "model")])
     )
-    # The config may name a proxy's alias; the replies name what answered.
-    answered = (dig(event, "tool_call_metadata", "model_response", "model") for event in events)
-    model = next(filter(None, answered), None) or dig(metadata, "llm_config", "model")
+    configured = dig(metadata, "llm_config", "model")
+    model = _answering_model(events) or answered_by.get(str(configured), configured)
     effort = dig(metadata, "llm_config", "reasoning_effort")  # "high" is written for every model unless changed
     sink.session(
         run.id,
         seq=run.seq(),
         components=known(model=model_arm(model, None if effort == "high" else effort), harness="openhands"),
         case_id=swe_bench.case_id(instance_id, str(metadata.get("dataset") or "openhands")),
-        attributes=short_values(metadata) | known(configured_model=dig(metadata, "llm_config", "model")),
+        attributes=short_values(metadata) | known(configured_model=configured),
     )
     header = last_event(sink)
     transcript = _Transcript(run, plain_model(model), in_evaluation=instance_id is not None)

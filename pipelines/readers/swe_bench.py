@@ -30,7 +30,8 @@ def _verdict(source: Source, name: str, submitted: bool | None) -> dict[str, Any
     logs = ("../logs", "../../logs", "eval_outputs")
     for relative in (*(f"{folder}/{name}/report.json" for folder in logs), "report.json"):
         report = companion_json(source, relative)
-        resolved = mapping(dig(report, name) or report).get("resolved")
+        its_own = name in relative or f"/{name}/" in source.path  # otherwise it must name the instance
+        resolved = mapping(dig(report, name) or (report if its_own else None)).get("resolved")
         if resolved is not None and type(resolved) is not list:
             return {"passed": is_true(resolved)}
     for relative in _RESULTS:

@@ -59,6 +59,7 @@ def test_mini_version_2_tool_calls_and_billed_format_errors(tmp_path):
     [
         (f"logs/{CASE}/report.json", {"resolved": True}, "diff", [True]),
         (f"logs/{CASE}/report.json", {CASE: {"resolved": False}}, "diff", [False]),
+        (f"trajs/{CASE}/report.json", {"resolved": True}, "diff", [True]),
         ("results/results.json", {"resolved": [CASE]}, "diff", [True]),
         ("logs/acme__other-1/report.json", {"resolved": True}, "", [False]),
         ("logs/acme__other-1/report.json", {"resolved": True}, "diff", []),
@@ -141,4 +142,5 @@ def test_openhands_counts_a_reply_once_and_leaves_unfinished_commands_unknown(tm
         [False],
     )
     assert "hidden" not in json.dumps(log.objects("session", "attributes"))
-    assert Log(write(tmp_path / "output.jsonl", [crashed])).of("end", "reason") == ["error"]
+    both = Log(write(tmp_path / "output.jsonl", [crashed, record]))
+    assert (sorted(both.of("end", "reason")), both.of("usage", "model")) == (["error", "limit"], ["heron-2"] * 2)
