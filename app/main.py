@@ -1,7 +1,7 @@
 """The frame around every page: navigation, the newest snapshot, and errors in plain words."""
 
-import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -41,31 +41,31 @@ def main(store: Path, *, show_transcripts: bool) -> None:
 
 def draw(name: str, store: Path, show_transcripts: bool) -> None:
     address.arrive(name)
-    run_id = explorer = None
-    try:
+    run_id = explorer = view = None
+    with _errors_as_notices():
         run_id = views.current_run_id(store)
-        explorer = _explorer(store, run_id) if run_id else None
+        explorer = views.explorer_for(store, run_id) if run_id else None
         if explorer is None or not explorer.components:
             empty.show(store, published=explorer is not None)
         else:
             config = explorer.snapshot.config
-            with_text = show_transcripts and config.app.show_transcripts and config.privacy.keep_text
-            _SCREENS[name][1](toolbar(explorer, name, with_text=with_text))
-    except (views.TautraceError, views.AnalysisError) as error:
-        ui.notice(str(error), "fail", ui.tag("a", "Start again without filters", href="./"))
+            view = toolbar(
+                explorer, name, with_text=show_transcripts and config.app.show_transcripts and config.privacy.keep_text
+            )
+            _SCREENS[name][1](view)
     address.leave()
     _footer(store, run_id, explorer)
+    with _errors_as_notices():
+        for finish in view.afterwards if view else ():
+            finish()
 
 
-@st.cache_resource(max_entries=1, show_spinner=False)
-def _explorer(store: Path, run_id: str) -> views.Explorer:
-    return views.Explorer(views.open_snapshot(store, run_id))
-
-
-@st.cache_resource(max_entries=1, show_spinner=False)
-def _load_ahead(run_id: str, _loaded: views.Explorer) -> None:
-    """Read the sessions while the visitor reads the first page, so that the first filter need not."""
-    threading.Thread(target=lambda: _loaded.sessions, name=f"load {run_id}", daemon=True).start()
+@contextmanager
+def _errors_as_notices() -> Iterator[None]:
+    try:
+        yield
+    except (views.TautraceError, views.AnalysisError) as error:
+        ui.notice(str(error), "fail", ui.tag("a", "Start again without filters", href="./"))
 
 
 def _footer(store: Path, run_id: str | None, explorer: views.Explorer | None) -> None:
@@ -76,7 +76,6 @@ def _footer(store: Path, run_id: str | None, explorer: views.Explorer | None) ->
             f"tautrace · snapshot {run_id}, published {manifest.created_at:%d %b %Y, %H:%M} UTC · "
             f"{views.counted(manifest.counts.sessions, 'session')}"
         )
-        _load_ahead(manifest.run_id, explorer)
     # The address marks which view has been drawn to its end.
     ui.show(ui.tag("footer", text, kind="page-end", data_address=address.current()))
     _watch(store, run_id)

@@ -29,30 +29,22 @@ def toolbar(explorer: views.Explorer, page: str, *, with_text: bool) -> View:
 
 
 def _scope(explorer: views.Explorer, component: str) -> views.Scope:
-    stored = explorer.snapshot.settings
-    asked = {name: address.number(f"weight.{name}", -1, 0, _MOST_WEIGHT) for name in explorer.signals}
-    keys = sorted(name.removeprefix("in.") for name in st.query_params if name.startswith("in."))
-    reference = _reference(explorer, component)
-    baseline = None if reference == _MEAN else reference
-    is_stored = reference == (
-        stored.baseline_of(component) if stored.baseline_of(component) in explorer.arms(component) else _MEAN
-    )
-    return views.Scope(
+    asked = {name: address.number(f"weight.{name}", -1, -1, _MOST_WEIGHT) for name in explorer.signals}
+    keys = sorted(name.removeprefix("in.") for name in address.filters_in_use() if name.startswith("in."))
+    scope = views.Scope(
         since=address.day("since"),
         until=address.day("until"),
         segments=tuple((key, tuple(sorted(address.texts(f"in.{key}")))) for key in keys),
         weights=tuple((name, weight) for name, weight in asked.items() if weight >= 0),
-        baselines=() if is_stored else ((component, baseline),),
+        all_signals=address.text("all_signals") == "1",
     )
+    reference = _reference(explorer, component)
+    return explorer.measured_from(scope, component, None if reference == _MEAN else reference)
 
 
 def _reference(explorer: views.Explorer, component: str) -> str:
-    """Between two arms, the natural question is how the newcomer differs from the incumbent."""
-    arms = explorer.arms(component)
-    from_incumbent = explorer.ranked_count(component) == 2 or explorer.snapshot.settings.baseline_of(component) in arms
-    return address.one_of(
-        f"from.{component}", [_MEAN, *arms], explorer.incumbent(component) if from_incumbent else _MEAN
-    )
+    options = [_MEAN, *explorer.arms(component)]
+    return address.one_of(f"from.{component}", options, explorer.reference(component) or _MEAN)
 
 
 def _component_control(explorer: views.Explorer) -> None:

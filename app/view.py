@@ -1,17 +1,14 @@
 """What a page is drawn from: the snapshot, the chosen component and the filters."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
+import polars as pl
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from ..pipelines.api import views
 from . import address, ui
-
-if TYPE_CHECKING:
-    import polars as pl
-    from streamlit.delta_generator import DeltaGenerator
 
 
 @dataclass(frozen=True)
@@ -20,7 +17,9 @@ class View:
     component: str
     scope: views.Scope
     with_text: bool
-    download_place: "DeltaGenerator"
+    download_place: DeltaGenerator
+    # Slow finishing touches, run once the rest of the page is drawn.
+    afterwards: list[Callable[[], None]] = field(default_factory=list)
 
     @property
     def pictures(self) -> views.Pictures:
@@ -30,7 +29,7 @@ class View:
         with st.spinner("Estimating…"):
             return self.explorer.tables(self.scope, self.component, names)
 
-    def table(self, name: str) -> "pl.DataFrame":
+    def table(self, name: str) -> pl.DataFrame:
         return self.tables(name).tables[name]
 
     def board_tables(self) -> views.Analysis:

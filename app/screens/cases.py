@@ -1,7 +1,5 @@
 """The grid of cases by arms, on the Reliability page."""
 
-from os.path import commonprefix
-
 import polars as pl
 import streamlit as st
 
@@ -51,7 +49,8 @@ def show(view: View, cases: pl.DataFrame, arms: list[str]) -> None:
 
 def _short(case: str, among: list[str]) -> str:
     """Without the benchmark's name, if all of these have it."""
-    name = case[commonprefix(among).rfind("/") + 1 :]
+    prefix = case.partition("/")[0] + "/"
+    name = case.removeprefix(prefix) if all(other.startswith(prefix) for other in among) else case
     return name if len(name) <= 16 else f"…{name[-15:]}"
 
 

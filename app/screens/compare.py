@@ -1,6 +1,7 @@
 """Two arms or combinations: the verdict, signal by signal and segment by segment."""
 
 import json
+from dataclasses import replace
 
 import streamlit as st
 
@@ -33,9 +34,16 @@ def show(view: View) -> None:
         return
     with st.spinner("Comparing…"):
         found = view.explorer.compare(
-            view.scope, a, b, signal=None if signal == _NET else signal, margin=margin, segments=True
+            replace(view.scope, all_signals=True),
+            a,
+            b,
+            signal=None if signal == _NET else signal,
+            margin=margin,
+            segments=True,
         )
     cautions.answer(view, found.design, *views.split_lead(found.sentence, [found.a, found.b]))
+    if not (found.sessions_a and found.sessions_b):
+        return
     _cards(view, found)
     _signals(view, found, a, b)
     ui.show(*(ui.caption(ui.prose(view.explorer.with_titles(note))) for note in found.notes))
@@ -52,7 +60,7 @@ def _controls(view: View, standing: views.Standing) -> tuple[Side, Side, str, fl
     arms = {arm["arm"]: arm["arm"] for arm in standing.arms}
     incumbent = explorer.incumbent(component) if explorer.incumbent(component) in arms else list(arms)[1]
     challenger = next(arm for arm in arms if arm != incumbent)
-    signals = {name: explorer.title(name) for name in (_NET, *standing.signals(list(explorer.signals)))}
+    signals = {name: explorer.title(name) for name in (_NET, *explorer.signals)}
     with st.container(horizontal=True, vertical_alignment="bottom"):
         a = {component: address.select("Would switching to", f"a.{component}", arms, challenger)}
         b = {component: address.select("from", f"b.{component}", arms, incumbent)}

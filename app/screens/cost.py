@@ -2,6 +2,7 @@
 
 import polars as pl
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from ...pipelines.api import views
 from .. import address, cautions, downloads, ui
@@ -22,6 +23,7 @@ def show(view: View) -> None:
         return
     default = 100 * view.explorer.snapshot.settings.compare.margin
     margin = address.number("margin", default, 0, 99) / 100
+    sureness = None
     pick = standing.cheapest_within(margin)
     lead = views.cost_answer(standing, margin, view.explorer.unit)
     lead, more = views.split_lead(lead, view.explorer.arms(view.component))
@@ -48,12 +50,11 @@ def show(view: View) -> None:
         ui.show(_measures(view, standing, measures))
     ui.glossary(("Cost a session", "Cost a task", "Frontier", "Unpriced", "Net Improvement", "Margin"))
     downloads.offer(view, {"costs": view.board_tables().tables["costs"], "measures": measures})
-    if pick and pick is not standing.ranked[0]:
-        with sureness:  # last, as it takes an estimate of its own
-            _sureness(view, pick["arm"], standing.ranked[0]["arm"], margin)
+    if sureness and pick and pick is not standing.ranked[0]:
+        view.afterwards.append(lambda: _sureness(sureness, view, pick["arm"], standing.ranked[0]["arm"], margin))
 
 
-def _sureness(view: View, cheap: str, best: str, margin: float) -> None:
+def _sureness(place: DeltaGenerator, view: View, cheap: str, best: str, margin: float) -> None:
     """The pick rests on the estimates alone, so say whether a full comparison bears it out."""
     component = view.component
     found = view.explorer.compare(view.scope, {component: cheap}, {component: best}, margin=margin)
@@ -62,7 +63,8 @@ def _sureness(view: View, cheap: str, best: str, margin: float) -> None:
         "unknown": (f"It is not yet certain that {cheap} is that close to {best}.", "warn"),
         "worse": (f"But a full comparison finds {cheap} worse than {best}.", "fail"),
     }.get(found.verdict, (f"A full comparison confirms that {cheap} is no worse than that.", "ok"))
-    ui.notice(text, tone, ui.tag("a", "Compare the two →", href=link))
+    with place:
+        ui.notice(text, tone, ui.tag("a", "Compare the two →", href=link))
 
 
 def _table(view: View, standing: views.Standing) -> ui.Html:

@@ -1,5 +1,8 @@
 """Which arm to ship, how sure that is, and what it costs."""
 
+from dataclasses import replace
+from functools import partial
+
 import streamlit as st
 
 from ...pipelines.api import views
@@ -37,23 +40,26 @@ def show(view: View) -> None:
         )
     _table(view, standing, signals)
     ui.glossary(("Arm", "Net Improvement", "95% interval", "Rank", "Sessions", "Cost a session", "Incumbent"))
-    found = view.board_tables().tables
-    downloads.offer(view, {name: found[name] for name in ("leaderboard", "effects")})
-    verdict.confirm(cards, view, standing)
+    downloads.offer_sheets(view, {name: partial(_sheet, view, name) for name in ("leaderboard", "effects")})
+    view.afterwards.append(lambda: verdict.confirm(cards, view, standing))
+
+
+def _sheet(view: View, name: str) -> views.Sheet:
+    table = view.explorer.tables(replace(view.scope, all_signals=True), view.component).tables[name]
+    return view.explorer.sheet(view.scope, view.component, name, table)
 
 
 def _answer(view: View, standing: views.Standing) -> tuple[str, str]:
     lead, more = views.split_lead(standing.headline, [arm["arm"] for arm in standing.arms])
-    role = "incumbent" if standing.reference == view.explorer.incumbent(view.component) else "reference"
+    role = view.explorer.role(view.component, standing.reference) or "reference"
     if difference := views.difference_from_reference(standing, role, view.explorer.unit):
         return difference, (f"No {view.component} can be called the best. " if standing.disputed else "") + more
     return lead, more
 
 
 def _table(view: View, standing: views.Standing, signals: list[str]) -> None:
-    settings = view.explorer.settings(view.scope)
-    usual = [name for name in signals if name in standing.counted_signals or settings.weight(name) > 0] or signals
-    shown = signals if address.text("all_signals") == "1" else usual
+    idle = view.explorer.idle_signals(view.scope)
+    shown = [name for name in signals if view.scope.all_signals or name not in idle]
     head = [
         *([ui.term("Rank")] if standing.ranked else []),
         view.component[:1].upper() + view.component[1:],
@@ -70,7 +76,7 @@ def _table(view: View, standing: views.Standing, signals: list[str]) -> None:
             reading if standing.ranked else "", "Click a number for the sessions behind it. ", _missing(view, signals)
         ),
     )
-    if len(usual) < len(signals):
+    if idle:
         with st.container(horizontal=True):
             address.toggle("Also show the signals with weight 0", "all_signals")
 
@@ -112,11 +118,11 @@ def _aside(view: View, standing: views.Standing, arm: views.Row) -> ui.Html | No
     if arm["rank"] is not None:
         return (
             ui.tag("small", ui.term("Incumbent", "incumbent"))
-            if arm["arm"] == view.explorer.incumbent(view.component)
+            if view.explorer.role(view.component, arm["arm"])
             else None
         )
     dates = f"{figures.day(arm['first_seen'])} to {figures.day(arm['last_seen'])}" if arm["first_seen"] else ""
-    why = arm["note"].removeprefix("descriptive, ")
+    why = view.explorer.with_titles(arm["note"].removeprefix("descriptive, "))
     if standing.ranked:
         return ui.tag("small", why[:1].upper() + why[1:], title=dates)
     return ui.tag("small", ui.tag("abbr", "descriptive", title=why), f" · {dates}" if dates else "")

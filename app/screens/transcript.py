@@ -18,6 +18,7 @@ _PAGE = 100
 _UNITS_LISTED = 12
 _MOST_DIFFERENCES = 100
 _CONTEXT = 2  # entries shown before the one that a link names
+_NEAR_THE_TOP = 6
 _SHOW = {"all": "Everything", "conversation": "Conversation", "scored": "Scored", "lost": "Lost points"}
 
 
@@ -91,9 +92,9 @@ def _events(view: View, found: views.Transcript, signals: list[str]) -> None:
     if entries.is_empty():
         ui.notice("No event matches. Clear the search, or show everything.")
         return
-    target = int(address.number("event", -1, -1, 2**31))
+    target = int(address.number("event", _first_stop(found), -1, 2**31))
     first = max(entries.filter(pl.col("index") < target).height - _CONTEXT, 0) if target >= 0 else start(entries.height)
-    first = 0 if target >= 0 and entries.height <= 8 else first
+    first = 0 if target >= 0 and first <= _NEAR_THE_TOP else first
     marked = found.units_by_entry(signals)
     pager(first, _PAGE, entries.height, "event", key="pager-above")
     rows = entries.slice(first, _PAGE).to_dicts()
@@ -101,6 +102,14 @@ def _events(view: View, found: views.Transcript, signals: list[str]) -> None:
         *(entry(view, row, marked.get(row["index"], []), focused=row["index"] == target, find=find) for row in rows)
     )
     pager(first, _PAGE, entries.height, "event")
+
+
+def _first_stop(found: views.Transcript) -> int:
+    """A visitor who came from a signal starts at its lowest unit, until they move or search."""
+    if any(map(address.text, ("start", "show", "find"))):
+        return -1
+    units = [unit for unit in found.units if unit.signal == address.text("signal") and unit.entries]
+    return min(min(units, key=lambda unit: unit.score).entries) if units else -1
 
 
 def _units(view: View, found: views.Transcript, signal: str, *, opened: bool) -> ui.Html:

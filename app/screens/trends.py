@@ -16,6 +16,8 @@ def show(view: View) -> None:
     trends = view.table("trends")
     changes = views.changes_since_last_run(view.explorer.snapshot, view.component)
     lead = views.answers.trends_answer(trends) or "These sessions have no times (`ts`), so there is no trend to draw."
+    if trends.height and standing.design == "paired":
+        lead = "A benchmark is compared by case, not by day, so its effects have no trend. This is when each arm ran."
     cautions.answer(view, standing.design, *views.split_lead(lead, [arm["arm"] for arm in standing.arms]))
     if trends.height:
         _charts(view, standing, trends)
@@ -45,13 +47,10 @@ def _charts(view: View, standing: views.Standing, trends: pl.DataFrame) -> None:
         "Each point is estimated from its own period alone, so it wobbles: trust a change that outlasts the bands.",
     )
     ui.chart(view.pictures.shares_over_time(drawn))
-    if not trends["net_improvement"].count():
-        why = (
-            "a benchmark is compared by case, not by day"
-            if standing.design == "paired"
-            else "they cannot be estimated one period at a time"
+    if not trends["net_improvement"].count() and standing.design != "paired":
+        ui.show(
+            ui.caption("Effects are not drawn, as these sessions do not allow an estimate for one period at a time.")
         )
-        ui.show(ui.caption(f"Effects are not drawn over time, as {why}."))
 
 
 def _table(view: View, standing: views.Standing, trends: pl.DataFrame) -> ui.Html:
@@ -70,7 +69,7 @@ def _table(view: View, standing: views.Standing, trends: pl.DataFrame) -> ui.Htm
 
     names = [arm["arm"] for arm in standing.arms]
     rows = ([ui.cell(view.arm(arm), kind="name"), *(cell(found.get((arm, p))) for p in periods)] for arm in names)
-    return ui.table("The latest periods", ["Arm", *(f"From {period.day} {period:%b}" for period in periods)], rows)
+    return ui.table("The latest periods", ["Arm", *(f"From {figures.day(period)}" for period in periods)], rows)
 
 
 def _change(view: View, row: views.Row) -> list[ui.Html]:

@@ -1,27 +1,21 @@
 """The three cards above the leaderboard: which arm, how sure, at what cost."""
 
-from typing import TYPE_CHECKING
+from streamlit.delta_generator import DeltaGenerator
 
 from ...pipelines.api import views
 from .. import address, cautions, ui
 from ..view import View
 
-if TYPE_CHECKING:
-    from streamlit.delta_generator import DeltaGenerator
-
 _AHEAD = "Clearly ahead"
 
 
-def cards(place: "DeltaGenerator", view: View, standing: views.Standing) -> None:
+def cards(place: DeltaGenerator, view: View, standing: views.Standing) -> None:
     sureness = _doubt(view, standing) or (_AHEAD, "Checking the guardrails…")
     _draw(place, view, standing, *sureness, ship=False)
 
 
-def confirm(place: "DeltaGenerator", view: View, standing: views.Standing) -> None:
-    """Only `compare` can say "ship it": it minds the guardrails, and holds however often one looks.
-
-    It takes an estimate of its own, so the page is drawn first.
-    """
+def confirm(place: DeltaGenerator, view: View, standing: views.Standing) -> None:
+    """Only `compare` can say "ship it": it minds the guardrails, and holds however often one looks."""
     if not standing.ranked or _doubt(view, standing):
         return
     leader, rival = standing.ranked[0]["arm"], _rival(view, standing)["arm"]
@@ -59,8 +53,9 @@ def confirm(place: "DeltaGenerator", view: View, standing: views.Standing) -> No
 
 def _rival(view: View, standing: views.Standing) -> views.Row:
     """The incumbent, or the runner-up where the incumbent leads or is not ranked here."""
-    incumbent = view.explorer.incumbent(view.component)
-    return next((arm for arm in standing.ranked[1:] if arm["arm"] == incumbent), standing.ranked[1])
+    return next(
+        (arm for arm in standing.ranked[1:] if view.explorer.role(view.component, arm["arm"])), standing.ranked[1]
+    )
 
 
 def _doubt(view: View, standing: views.Standing) -> tuple[str, str] | None:
@@ -75,11 +70,9 @@ def _doubt(view: View, standing: views.Standing) -> tuple[str, str] | None:
     return None
 
 
-def _draw(
-    place: "DeltaGenerator", view: View, standing: views.Standing, sureness: str, why: str, *, ship: bool
-) -> None:
+def _draw(place: DeltaGenerator, view: View, standing: views.Standing, sureness: str, why: str, *, ship: bool) -> None:
     component, leader, rival = view.component, standing.ranked[0], _rival(view, standing)
-    role = "incumbent" if rival["arm"] == view.explorer.incumbent(component) else "runner-up"
+    role = view.explorer.role(component, rival["arm"]) or "runner-up"
     cost, against = leader["cost_per_session"], views.cost_against(leader, rival)
     compare = address.link("compare", {f"a.{component}": leader["arm"], f"b.{component}": rival["arm"]})
     with place:
@@ -96,6 +89,6 @@ def _draw(
                 f"{against[:1].upper()}{against[1:]}, the {role}. " if against else "",
                 "Its sessions have no price."
                 if cost is None
-                else ui.tag("a", "See all costs →", href=address.link("cost")),
+                else ui.tag("a", "All\u00a0costs\u00a0→", href=address.link("cost")),
             ),
         )

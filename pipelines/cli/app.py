@@ -1,5 +1,6 @@
 """`tautrace app`."""
 
+import os
 import socket
 import sys
 import tomllib
@@ -31,6 +32,8 @@ def command(
     ] = None,
 ) -> None:
     """Explore the results in a browser. The app listens on this machine only."""
+    # The estimator's matrices are small, and idle BLAS threads would spin on the cores that the browser needs.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from streamlit import net_util
     from streamlit.web import cli as streamlit
 
@@ -38,7 +41,9 @@ def command(
     from ..config import load_config
 
     hidden = hide_transcripts or not load_config(config).app.show_transcripts
-    if not api.list_runs(store):
+    if runs := api.list_runs(store):
+        api.views.explorer_for(store, runs[0])
+    else:
         demo = f"`tautrace app --store {DEMO_STORE}`" if api.list_runs(DEMO_STORE) else "`tautrace demo`"
         hint = f"Nothing is published in {store} yet; the app will show the first `tautrace run`. For the demo: {demo}."
         err.print(plain(hint), soft_wrap=True)

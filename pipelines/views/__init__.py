@@ -9,12 +9,12 @@ from ..exports.formats import FORMATS
 from ..exports.stamp import SIMULATED, stamp
 from ..exports.tables import Sheet, sheet, table_names
 from ..exports.text import html_text, markdown_text, visible
-from ..store.snapshot import current_run_id, open_snapshot
+from ..store.snapshot import current_run_id
 from . import answers, charts
 from .changes import changes_since_last_run
 from .drill import Behind, Drill, Pair, behind
 from .drill_answers import drill_answer, session_answer
-from .explorer import Explorer, labelled
+from .explorer import Explorer, explorer_for, labelled
 from .marks import Mark
 from .pictures import MOST_LINES, Pictures, fullest_signal
 from .report import report
@@ -58,6 +58,7 @@ __all__ = [
     "difference_from_reference",
     "drill_answer",
     "example_differences",
+    "explorer_for",
     "figures",
     "fullest_signal",
     "html_text",

@@ -38,11 +38,10 @@ def drill_answer(explorer: Explorer, scope: Scope, drill: Drill, found: Behind) 
         )
     if drill.measure:
         return f"{sessions} of {who} {_LISTS.get(drill.measure, 'match')}.", narrowed
-    counts = drill.arm is not None and drill.case is None
-    return (
-        f"{sessions} {'count for' if counts else 'ran on'} {who}.",
-        f"{narrowed}Open one to read it, with its scores.",
-    )
+    of, hint = f" of {who}" * bool(drill.arm or drill.case), "Open one to read it, with its scores."
+    if drill.search:
+        return f"“{drill.search}” is in {sessions}{of}.", hint
+    return f"There {'is' if found.sessions.height == 1 else 'are'} {sessions}{of}.", hint
 
 
 def _who(drill: Drill) -> str:

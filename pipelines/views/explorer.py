@@ -2,12 +2,12 @@
 
 import re
 import threading
-from collections import OrderedDict
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date
-from functools import cached_property, partial
-from typing import Any, TypeVar
+from functools import cached_property, lru_cache, partial
+from pathlib import Path
 
 import polars as pl
 import polars.selectors as cs
@@ -18,20 +18,19 @@ from ...models.decide.compare import compare
 from ...models.decide.results import Comparison
 from ...models.results import Analysis
 from ...models.settings import Settings
+from ..errors import TautraceError
 from ..exports.figures import effect_unit
 from ..exports.stamp import stamp
 from ..exports.tables import Sheet, with_provenance
 from ..store.manifest import SignalStamp
-from ..store.snapshot import Snapshot
+from ..store.snapshot import Snapshot, open_snapshot
 from .marks import Mark, assign_marks
+from .memo import Memo
 from .scope import Scope, segment_of
 from .worker import in_worker
 
-T = TypeVar("T")
-
 BOARD_TABLES = ("leaderboard", "effects", "costs", "summary")
 _WITH_EFFECTS = (*BOARD_TABLES, "trends", "interactions", "checks", "heterogeneity", "routing")
-_RESULTS_KEPT = 64
 _MOST_SEGMENT_VALUES = 500
 _ESTIMATOR_COLUMNS = cs.contains(":") | cs.by_name(
     "session_id", "ts", "user_id", "case_id", "cost_usd", "task_costs", "switched", require_all=False
@@ -39,16 +38,14 @@ _ESTIMATOR_COLUMNS = cs.contains(":") | cs.by_name(
 
 
 class Explorer:
-    """Shared by all of the app's visitors."""
-
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
         self.board = snapshot.table("leaderboard")
         self.components: list[str] = self.board["component"].unique(maintain_order=True).to_list()
         self.unit = effect_unit(snapshot.settings.scale)
         self._marks = assign_marks(self.board)
-        self._kept: OrderedDict[Hashable, Any] = OrderedDict()
-        self._keeping, self._loading = threading.Lock(), threading.Lock()
+        self.kept = Memo().get
+        self._loading = threading.Lock()
 
     @property
     def sessions(self) -> pl.DataFrame:
@@ -91,9 +88,6 @@ class Explorer:
     def arms(self, component: str) -> list[str]:
         return self.board.filter(pl.col("component") == component)["arm"].to_list()
 
-    def ranked_count(self, component: str) -> int:
-        return self.board.filter(pl.col("component") == component)["rank"].count()
-
     def default_weight(self, component: str, signal: str) -> float:
         """As published. A benchmark is ranked on its verdicts alone, until another signal is given a weight."""
         settings, arms = self.snapshot.settings, self.board.filter(pl.col("component") == component)
@@ -111,17 +105,39 @@ class Explorer:
 
     def with_titles(self, text: str) -> str:
         """A sentence from the estimator, with each signal called what the pages call it."""
+        text = re.sub(r"(?<=[ (])-(?=\d)", "−", text)
         return re.sub(r"(?<![\w`/=-])[a-z]+(?:_[a-z]+)+(?![\w`/=-])", lambda found: self.title(found[0]), text)
 
     def incumbent(self, component: str) -> str:
         """The configured baseline, else the arm that has run longest, else the one with most sessions."""
         arms = self.board.filter(pl.col("component") == component)
-        if (baseline := self.snapshot.settings.baseline_of(component)) in arms["arm"].to_list():
-            return str(baseline)
+        if (baseline := self._stored_baseline(component)) is not None:
+            return baseline
         # An arm that was retired long ago is unranked, or was last seen before the others.
         current = pl.col("last_seen") >= pl.col("last_seen").max() - pl.duration(days=7)
         order = [pl.col("rank").is_null(), ~current, pl.col("first_seen"), -pl.col("sessions"), pl.col("arm")]
         return arms.sort(order, nulls_last=True)["arm"][0]
+
+    def role(self, component: str, arm: str) -> str | None:
+        """The word for the incumbent. A benchmark has none, unless the config names a baseline."""
+        is_benchmark = "paired" in self.board.filter(pl.col("component") == component)["design"]
+        named = self.snapshot.settings.baseline_of(component) == arm
+        return "incumbent" if arm == self.incumbent(component) and (named or not is_benchmark) else None
+
+    def reference(self, component: str) -> str | None:
+        """The arm that effects are measured from unless a visitor chooses; None for the mean of the arms.
+
+        Between two arms, the natural question is how the newcomer differs from the incumbent.
+        """
+        two_ranked = self.board.filter(pl.col("component") == component)["rank"].count() == 2
+        return self.incumbent(component) if two_ranked else self._stored_baseline(component)
+
+    def measured_from(self, scope: Scope, component: str, arm: str | None) -> Scope:
+        return scope if arm == self._stored_baseline(component) else replace(scope, baselines=((component, arm),))
+
+    def _stored_baseline(self, component: str) -> str | None:
+        baseline = self.snapshot.settings.baseline_of(component)
+        return baseline if baseline in self.arms(component) else None
 
     def settings(self, scope: Scope) -> Settings:
         return scope.settings(self.snapshot.settings, self.components)
@@ -129,11 +145,11 @@ class Explorer:
     def tables(self, scope: Scope, component: str, names: Sequence[str] = BOARD_TABLES) -> Analysis:
         """One component's rows of these tables: as published, or estimated again if the scope changes anything."""
         if set(names).isdisjoint(_WITH_EFFECTS):
-            scope = replace(scope, weights=(), baselines=())
+            scope = replace(scope, weights=(), baselines=(), all_signals=False)
         return self.kept(("tables", scope, component, *names), lambda: self._tables(scope, component, names))
 
     def _tables(self, scope: Scope, component: str, names: Sequence[str]) -> Analysis:
-        if scope == Scope():
+        if not (scope.changes_data or scope.baselines):
             return _of(component, Analysis({n: self.snapshot.table(n) for n in names}, self.snapshot.manifest.notes))
         sessions = self._in_scope(scope) if set(names) <= set(BOARD_TABLES) else scope.select(self.sessions)
         settings = self.settings(scope)
@@ -161,7 +177,15 @@ class Explorer:
         return self.kept(("compare", scope, tuple(a.items()), tuple(b.items()), signal, margin, segments), make)
 
     def _in_scope(self, scope: Scope) -> pl.DataFrame:
-        return scope.select(self.sessions.select(_ESTIMATOR_COLUMNS))
+        unused = [] if scope.all_signals else self.idle_signals(scope)
+        scores = [f"{kind}:{signal}" for signal in unused for kind in ("total", "units")]
+        return scope.select(self.sessions.select(_ESTIMATOR_COLUMNS).drop(scores))
+
+    def idle_signals(self, scope: Scope) -> list[str]:
+        """Those of weight 0, which no other figure depends on. Leaving them out makes a filter a third quicker."""
+        settings = self.settings(scope)
+        idle = [name for name in self.signals if not settings.weight(name) and name not in settings.compare.guardrails]
+        return idle if len(idle) < len(self.signals) else []
 
     def find_routing(self, scope: Scope, component: str) -> Analysis:
         """Search for a routing rule, whether or not the config asks for one."""
@@ -184,18 +208,20 @@ class Explorer:
         table = with_provenance(name, table, board, self.snapshot.run_id)
         return Sheet(name, table, lines, scale=self.snapshot.settings.scale)
 
-    def kept(self, key: Hashable, make: Callable[[], T]) -> T:
-        """The most recently used results are kept. Work happens outside the lock, so no visitor waits for another."""
-        with self._keeping:
-            if key in self._kept:
-                self._kept.move_to_end(key)
-                return self._kept[key]
-        result = make()
-        with self._keeping:
-            self._kept[key] = result
-            if len(self._kept) > _RESULTS_KEPT:
-                self._kept.popitem(last=False)
-        return result
+
+@lru_cache(maxsize=1)
+def explorer_for(store: Path, run_id: str) -> Explorer:
+    """One for all visitors. It starts on the first page's work at once, so that less is left to wait for."""
+    explorer = Explorer(open_snapshot(store, run_id))
+    threading.Thread(target=_prepare, args=(explorer,), daemon=True).start()
+    return explorer
+
+
+def _prepare(explorer: Explorer) -> None:
+    with suppress(TautraceError):  # the page that needs it meets the same error, and shows it
+        for component in explorer.components[:1]:
+            explorer.tables(explorer.measured_from(Scope(), component, explorer.reference(component)), component)
+        _ = explorer.sessions
 
 
 def labelled(table: pl.DataFrame, labels: Mapping[str, str]) -> pl.DataFrame:

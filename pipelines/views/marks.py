@@ -6,8 +6,8 @@ from typing import ClassVar
 
 import polars as pl
 
-# Mid tones, which show on both a light and a dark page.
-COLOURS = ("#4c78e0", "#e39a1b", "#e8594a", "#1fae9c", "#9d6be8", "#e673ad", "#4aa84f", "#43a9dc", "#ad7a52", "#98a322")
+# Mid tones, for light and dark pages. Those seven places apart share a shape, so their hues differ widely.
+COLOURS = ("#4c78e0", "#e39a1b", "#9d6be8", "#1fae9c", "#e8594a", "#e673ad", "#4aa84f", "#ad7a52", "#43a9dc", "#98a322")
 SHAPES = ("circle", "square", "triangle-up", "diamond", "triangle-down", "cross", "triangle-right")
 
 

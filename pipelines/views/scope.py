@@ -19,6 +19,7 @@ class Scope:
     segments: tuple[tuple[str, tuple[str, ...]], ...] = ()  # a context key, and the values of it that count
     weights: tuple[tuple[str, float], ...] = ()
     baselines: tuple[tuple[str, str | None], ...] = ()  # a component, and its reference arm; None is the mean
+    all_signals: bool = False  # estimate the signals of weight 0 too
 
     @property
     def changes_data(self) -> bool:

@@ -115,8 +115,15 @@ def cost_answer(standing: Standing, margin: float, unit: str) -> str:
         return _plain_costs(standing)
     best, within = standing.ranked[0], f"{100 * margin:g}{unit.replace('pts', 'point' + 's' * (margin != 0.01))}"
     cost = f"{money(pick['cost_per_session'])} a session"
+    tied = [
+        a["arm"]
+        for a in standing.contenders
+        if a in standing.priced and a["cost_per_session"] < pick["cost_per_session"]
+    ]
+    if pick is best and tied:
+        return f"{best['arm']} leads at {cost}, but these data do not separate it from the cheaper {listed(tied, 3)}."
     if pick is best:
-        return f"{best['arm']} leads at {cost}, and no cheaper arm is within {within} of it."
+        return f"{best['arm']} leads at {cost}, and no cheaper arm's estimate is within {within} of it."
     saving = cost_against(pick, best)
     return f"{pick['arm']} is the cheapest arm within {within} of the leader: {cost}{f', {saving}' if saving else ''}."
 

@@ -1,0 +1,131 @@
+"""How long a visitor waits on a store of a million sessions, timed in Chromium from the click to the finished page.
+
+Two baselines run beside it: a Streamlit page that holds one word, which is the floor for any first page; and
+reading the session table and estimating the boards, which an app without snapshots would do for every view.
+"""
+
+import argparse
+import statistics
+import time
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+import polars as pl
+from msgspec.structs import replace
+
+from benchmarks.app_driver import chromium, new_page, serving, serving_app, wait_until_drawn
+from tautrace.models.analyse import analyse
+from tautrace.pipelines.config import Config
+from tautrace.pipelines.runner import run
+from tautrace.pipelines.simulate.logs import write_logs
+from tautrace.pipelines.store.folder import StoreFolder
+from tautrace.pipelines.store.publish import new_run_id, publish
+from tautrace.pipelines.store.snapshot import Snapshot
+from tautrace.pipelines.store.state import State
+
+if TYPE_CHECKING:
+    from playwright.sync_api import Browser, Page
+
+FIRST_PAGE_SECONDS, FILTER_SECONDS = 3, 2
+_SIMULATED = 10_000
+
+
+def build_store(folder: Path, sessions: int) -> Snapshot:
+    """The demo's scored sessions, repeated under new ids and users, then analysed and published as any run is."""
+    logs = write_logs(folder / "logs", sessions=min(sessions, _SIMULATED), seed=0)
+    seed = run(logs.files, store=folder / "seed", config=Config(), simulated=True).snapshot
+    scored = seed.session_table()
+    copies = (
+        scored.with_columns(pl.col("session_id", "user_id") + f"-{copy}")
+        for copy in range(sessions // scored.height + 1)
+    )
+    table = pl.concat(copies).head(sessions).sort("session_id")
+    analysis = analyse(table, seed.settings)
+    tables = {name: seed.table(name) for name in seed.manifest.tables} | analysis.tables
+    carried = {
+        name: getattr(seed.manifest, name) for name in ("simulated", "config", "settings", "signals", "versions")
+    }
+    counts, store = replace(seed.manifest.counts, sessions=table.height), StoreFolder(folder / "store")
+    with store.writing(lambda: None):
+        return publish(
+            store, State(), table, tables, run_id=new_run_id(), keep=1, notes=analysis.notes, counts=counts, **carried
+        )
+
+
+def seconds(action: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    action()
+    return time.perf_counter() - started
+
+
+def visit(page: "Page", url: str) -> dict[str, float]:
+    """One visitor to a server that has just started, so that no estimate is cached on either side."""
+
+    times = {}
+
+    def step(name: str, action: Callable[[], object], address: str) -> None:
+        times[name] = seconds(lambda: (action(), wait_until_drawn(page, address, finished=False)))
+        finishing = seconds(lambda: wait_until_drawn(page, address))
+        if name.startswith(("first", "filter")):
+            times[f"… and its guardrail check ({name.removeprefix('filter: ')})"] = times[name] + finishing
+
+    def opened(popover: str) -> None:
+        page.keyboard.press("Escape")
+        page.locator(f".st-key-{popover} button").first.click()
+        page.wait_for_timeout(600)  # a person looks before choosing
+
+    def add_weight() -> None:
+        weight.fill("3")
+        weight.press("Enter")
+
+    step("first page", lambda: page.goto(url), "leaderboard?")
+    opened("weights")
+    weight = page.get_by_label("Steerability", exact=True)
+    step("filter: a weight (all sessions)", add_weight, "weight.steerability=3")
+    opened("segments")
+    page.get_by_role("combobox", name="plan").click()
+    step("filter: a segment", page.get_by_role("option", name="free").click, "in.plan=free")
+    page.keyboard.press("Escape")
+    opened("dates")
+    step("filter: the last 14 days", page.get_by_role("button", name="Last 14 days").click, "since=")
+    page.keyboard.press("Escape")
+    step("a number's sessions", page.locator("table a[href*='signal=']").first.click, "sessions?")
+    return times
+
+
+def bare_page(browser: "Browser", folder: Path) -> float:
+    (folder / "bare.py").write_text("import streamlit as st\nst.text('ready')\n")
+    quiet = ["--server.address=127.0.0.1", "--server.headless=true", "--browser.gatherUsageStats=false"]
+    with serving(["streamlit", "run", "bare.py", *quiet, "--server.port"], folder) as url, new_page(browser) as page:
+        return seconds(lambda: (page.goto(url), page.get_by_text("ready", exact=True).wait_for()))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sessions", type=int, default=1_000_000)
+    parser.add_argument("--visits", type=int, default=3)
+    options = parser.parse_args()
+    with TemporaryDirectory() as scratch, chromium() as browser:
+        snapshot, visits = build_store(Path(scratch), options.sessions), []
+        boards = ("leaderboard", "effects", "costs", "summary")
+        for _ in range(options.visits):
+            with serving_app(snapshot.folder.path) as url, new_page(browser) as page:
+                times = visit(page, url)
+            times["baseline: an empty Streamlit page"] = bare_page(browser, Path(scratch))
+            times["baseline: read and estimate, no browser"] = seconds(
+                lambda: analyse(snapshot.session_table(), snapshot.settings, only=boards)
+            )
+            visits.append(times)
+    print(f"{options.sessions:,} sessions; seconds over {options.visits} visits\n")
+    print("| step | median | slowest | target |\n|---|---|---|---|")
+    for name in visits[0]:
+        taken = [times[name] for times in visits]
+        limit = FIRST_PAGE_SECONDS if name == "first page" else FILTER_SECONDS if name.startswith("filter") else None
+        target = f"{limit} s: {'met' if statistics.median(taken) <= limit else 'MISSED'}" if limit else ""
+        print(f"| {name} | {statistics.median(taken):.2f} | {max(taken):.2f} | {target} |")
+
+
+if __name__ == "__main__":
+    main()
