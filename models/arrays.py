@@ -70,6 +70,13 @@ def examples(codes: Ints) -> Ints:
     return places
 
 
+def determines(first: Ints, second: Ints) -> bool:
+    """Whether each code of `first` always comes with one code of `second`."""
+    implied = np.zeros(first.max(initial=0) + 1, np.int64)
+    implied[first] = second
+    return bool((implied[first] == second).all())
+
+
 def sums(codes: Ints, values: Floats | Mask | None, size: int = 0) -> Floats:
     return np.bincount(codes, values, size).astype(np.float64, copy=False)
 

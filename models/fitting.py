@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 
-from .arrays import Labels, grid
+from .arrays import Labels, determines, grid
 from .attrition import disputed_signals
-from .core.sample import blocking
+from .core.sample import blocking, regressors
 from .core.stack import fit_outcomes
 from .design import Design, resolve, resolve_arms
 from .fit import Fit
@@ -27,7 +28,20 @@ def fit_design(study: Study, design: Design) -> Fit:
     """Every signal and the cost, with the ranked arms and the mix of Net Improvement."""
     fit = fit_outcomes(study, design, [study.outcome(name) for name in (*study.signals, COST)])
     fit = with_standing(fit, study.settings)
-    return replace(fit, disputed=disputed_signals(study, design, fit))
+    tangled = (*fit.tangled, *(_followers(study, design) if fit.ranked.any() else ()))
+    return replace(fit, tangled=tangled, disputed=disputed_signals(study, design, fit))
+
+
+def _followers(study: Study, design: Design) -> list[str]:
+    """The components outside the regression whose arm follows from this one's, such as a harness from a drawn model."""
+    outside = [name for name in study.components if name not in (*regressors(study, design), *design.parts)]
+    found = []
+    for name in outside:
+        other = study.arms(name)
+        rows = design.rows & other.known
+        if np.count_nonzero(other.counts(rows)) > 1 and determines(design.arms.codes[rows], other.codes[rows]):
+            found.append(name)
+    return found
 
 
 def fit_pair(sessions: pl.DataFrame, settings: Settings, a: Mapping[str, str], b: Mapping[str, str]) -> Fit:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Floats, Mask, ratio, squares, sums, through
+from ..arrays import Floats, Ints, Mask, ratio, squares, sums, through
 from ..settings import Settings
 from .jackknife import ARM_SHARE, corrected_residuals
 from .regression import Regression
@@ -30,63 +30,59 @@ class Levels:
     tangled: tuple[str, ...]  # the other components that move with this one
 
 
+@dataclass(frozen=True)
+class _Sums:
+    """One component's sums, as clusters by arms. The last arm stands for the sessions with none."""
+
+    keys: Ints  # each scored session's place in the matrix
+    shape: tuple[int, int]
+
+    def of(self, values: Floats) -> Floats:
+        return sums(self.keys, values, self.shape[0] * self.shape[1]).reshape(self.shape)
+
+
 def levels(fit: Regression, settings: Settings) -> list[Levels]:
     """One for each component of the sample."""
-    sample, cells = fit.sample, len(fit.block)
-    clusters = int(sample.cluster.max()) + 1
-    arms = [columns - span.start for columns, span in zip(sample.cell_columns, sample.spans, strict=True)]
-    shapes = [(clusters, span.stop - span.start) for span in sample.spans]
-    keys = [fit.cluster * shape[1] + arm[fit.cell] for arm, shape in zip(arms, shapes, strict=True)]
-
-    def by_cluster(place: int, values: Floats) -> Floats:
-        return sums(keys[place], values, shapes[place][0] * shapes[place][1]).reshape(shapes[place])
-
-    scored = sums(fit.cell, fit.outcome.units > 0, cells)
-    weights = [by_cluster(place, fit.weight) for place in range(len(arms))]
-    supports, arm_share = [], np.zeros(clusters)
-    for place, weight in enumerate(weights):
-        meets = contested(fit, place)
-        shared = weight if meets[fit.cell_weight > 0].all() else by_cluster(place, fit.weight * meets[fit.cell])
-        supports.append(support(fit, place, shared, scored, settings))
-        if (large := shared.max(axis=0) > ARM_SHARE * shared.sum(axis=0)).any():
-            arm_share = np.maximum(arm_share, (shared[:, large] / shared[:, large].sum(axis=0)).max(axis=1))
-
+    sample, clusters = fit.sample, int(fit.sample.cluster.max()) + 1
+    summers = [
+        _Sums(
+            fit.cluster * (span.stop - span.start) + (columns - span.start)[fit.cell],
+            (clusters, span.stop - span.start),
+        )
+        for columns, span in zip(sample.cell_columns, sample.spans, strict=True)
+    ]
+    weights = [summer.of(fit.weight) for summer in summers]
+    supports, arm_share = _supports(fit, summers, weights, settings)
     residual = corrected_residuals(fit, arm_share, jackknife=settings.variance == "jackknife")
-    residuals = [by_cluster(place, residual) for place in range(len(arms))]
+    residuals = [summer.of(residual) for summer in summers]
+
     scores = through(fit.cluster, fit.block[fit.cell], residual, -fit.shares, clusters)
     for span, by_arm in zip(sample.spans, residuals, strict=True):
         scores[:, span] += by_arm
-    moves = scores @ fit.identified.inverse
-    fitted = fit.weight * fit.fitted[fit.cell]
-    cluster_fitted = sums(fit.cluster, fitted, clusters)
-    counts = _counts(fit)
+    moves = scores @ fit.identified.inverse  # each cluster's pull on the coefficients
 
-    found = []
+    fitted, counts, found = fit.weight * fit.fitted[fit.cell], _counts(fit), []
     for place, (span, held) in enumerate(zip(sample.spans, supports, strict=True)):
         # Only the sessions of comparable arms say what an arm's level is.
-        inside, weight, slopes = held.connected.astype(float), weights[place], fit.coefficients[span]
-        arm_weight = weight.sum(axis=0)
-        whole = bool(held.connected[arm_weight > 0].all())
-        explained = cluster_fitted if whole else by_cluster(place, fitted) @ inside
-        base_total, base_weight = explained - weight @ (slopes * inside), weight @ inside
-        total_weight = base_weight.sum() or 1.0
-        base = base_total.sum() / total_weight
-        common = residuals[place] @ inside + base_total - base * base_weight - moves[:, span] @ (arm_weight * inside)
+        inside, arm_weight = held.connected.astype(float), weights[place].sum(axis=0)
+        whole = held.connected[arm_weight > 0].all()
+        explained = sums(fit.cluster, fitted, clusters) if whole else summers[place].of(fitted) @ inside
+        base, pull, all_clusters = _base(weights[place], inside, explained, fit.coefficients[span])
+        pull += (residuals[place] @ inside - moves[:, span] @ (arm_weight * inside)) / (arm_weight @ inside or 1)
         good, bad, noise = (count[span] for count in counts)
         own = ratio(squares(residuals[place]), arm_weight**2)
         if sample.nested:  # a case's own mean takes up part of each residual
-            own *= held.connected.sum() / max(held.connected.sum() - 1, 1)
+            own *= inside.sum() / max(inside.sum() - 1, 1)
         least = _least_variance(good, bad, ratio(held.effective_units, noise), held, own) * fit.outcome.bounded
         found.append(
             Levels(
-                level=np.where(held.measured, base + slopes, np.nan)[:-1],
-                influence=(moves[:, span.start : span.stop - 1] + (common / total_weight)[:, None])
-                * held.measured[:-1],
+                level=np.where(held.measured, base + fit.coefficients[span], np.nan)[:-1],
                 own_mean=ratio(fit.by_column(fit.cell_weight * fit.fitted)[span], arm_weight, np.nan)[:-1],
+                influence=(moves[:, span][:, :-1] + pull[:, None]) * held.measured[:-1],
                 scored=held.scored[:-1],
                 clusters=held.clusters[:-1],
                 effective_clusters=held.effective_clusters[:-1],
-                all_clusters=float(ratio(total_weight**2, base_weight @ base_weight)),
+                all_clusters=all_clusters,
                 good=good[:-1],
                 bad=bad[:-1],
                 own_variance=own[:-1],
@@ -96,6 +92,29 @@ def levels(fit: Regression, settings: Settings) -> list[Levels]:
             )
         )
     return found
+
+
+def _supports(
+    fit: Regression, summers: list[_Sums], weights: list[Floats], settings: Settings
+) -> tuple[list[Support], Floats]:
+    """Each component's support, and each cluster's largest share of any arm."""
+    scored = sums(fit.cell, fit.outcome.units > 0, len(fit.block))
+    supports, arm_share = [], np.zeros(len(weights[0]))
+    for place, (summer, weight) in enumerate(zip(summers, weights, strict=True)):
+        meets = contested(fit, place)
+        shared = weight if meets[fit.cell_weight > 0].all() else summer.of(fit.weight * meets[fit.cell])
+        supports.append(support(fit, place, shared, scored, settings))
+        if (large := shared.max(axis=0) > ARM_SHARE * shared.sum(axis=0)).any():
+            arm_share = np.maximum(arm_share, (shared[:, large] / shared[:, large].sum(axis=0)).max(axis=1))
+    return supports, arm_share
+
+
+def _base(weight: Floats, inside: Floats, explained: Floats, slopes: Floats) -> tuple[float, Floats, float]:
+    """The mean fitted value less this component's part, each cluster's pull on it, and the effective clusters."""
+    above, below = explained - weight @ (slopes * inside), weight @ inside
+    total = below.sum() or 1.0
+    base = above.sum() / total
+    return float(base), (above - base * below) / total, float(ratio(total**2, below @ below))
 
 
 def _counts(fit: Regression) -> tuple[Floats, Floats, Floats]:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..arrays import Floats, Ints, Labels, Mask, crossed, dense, examples, grid
+from ..arrays import Floats, Ints, Labels, Mask, crossed, dense, determines, examples, grid
 from ..design import MOST_ARMS, Design, clusters, drawn, largest, resolve
 from ..study import BLOCK, SEPARATOR, Study
 from .periods import merge_days
@@ -83,7 +83,7 @@ def lay_out(study: Study, design: Design) -> Sample:
         cell_day=day[example],
         cell_stratum=stratum[example],
         cell_columns=np.array([column.codes[example] + start for column, start in zip(arms, ends, strict=False)]),
-        nested=not day.any() and _determines(stratum[design.rows], cluster[design.rows]),
+        nested=not day.any() and determines(stratum[design.rows], cluster[design.rows]),
     )
 
 
@@ -154,15 +154,9 @@ def _decay(study: Study, rows: Mask) -> Floats | float:
     return 0.5 ** np.minimum(age / half_life, 200)
 
 
-def _determines(first: Ints, second: Ints) -> bool:
-    implied = np.zeros(first.max(initial=0) + 1, np.int64)
-    implied[first] = second
-    return bool((implied[first] == second).all())
-
-
 def _same_draw(first: Labels, second: Labels, open_draw: Mask) -> bool:
     glance = slice(2000)  # independent draws show themselves at once
     return all(
-        _determines(first.codes[part][open_draw[part]], second.codes[part][open_draw[part]])
+        determines(first.codes[part][open_draw[part]], second.codes[part][open_draw[part]])
         for part in (glance, slice(None))
     )

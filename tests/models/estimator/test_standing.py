@@ -100,6 +100,15 @@ def test_a_harness_that_follows_the_model_is_part_of_it(harnesses):
     )
 
 
+@pytest.mark.parametrize("logged", [{}, {"p_harness": 1 / 3}], ids=["follows", "same draw"])
+def test_a_harness_that_follows_a_drawn_model_is_part_of_it(logged):
+    frame = trial(RATES, 900, **logged).with_columns(pl.col("arm:model").str.to_uppercase().alias("arm:harness"))
+    assert by_arm(frame)["c"]["net_improvement"] == approx(by_arm(trial(RATES, 900))["c"]["net_improvement"])
+    assert by_arm(frame)["c"]["note"] == "the harness is part of each model"
+    assert {row["rank"] for row in by_arm(frame, component="harness").values()} == {None}
+    assert check(frame, "separable")["status"] == "warn"
+
+
 def test_a_few_stray_sessions_do_not_untangle_two_components():
     frame = trial({"a": 0.5, "b": 0.5}, 2000).drop("p:model", "eligible:model")
     frame = frame.with_columns(pl.col("arm:model").replace({"a": "x", "b": "y"}).alias("arm:harness"))
