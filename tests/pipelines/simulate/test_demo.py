@@ -1,8 +1,8 @@
+import shutil
 from dataclasses import asdict
 from itertools import product
 
 import numpy as np
-import polars as pl
 import pytest
 from typer.testing import CliRunner
 
@@ -71,26 +71,26 @@ def test_a_seed_gives_the_same_logs(tmp_path):
     assert first == again != other
 
 
-def test_the_command_says_it_is_simulated_and_replaces_an_earlier_demo(tmp_path):
-    (tmp_path / "notes.txt").write_text("mine")
-    for sessions in (900, 50):
-        result = CliRunner().invoke(cli, ["demo", "--store", str(tmp_path), "--sessions", str(sessions)])
-        assert result.exit_code == 0, result.exception
-        assert "simulated" in result.stdout
-        assert "made up" in result.stdout
-        assert f"tautrace app --store {tmp_path}" in result.stdout
-        assert open_snapshot(tmp_path).table("sessions").height == sessions
-    assert (tmp_path / "notes.txt").read_text() == "mine"
-
-
-@pytest.mark.parametrize("after_a_demo", [False, True])
-def test_a_store_with_real_logs_is_left_alone(after_a_demo, tmp_path):
-    store = tmp_path / "store"
-    if after_a_demo:
-        run_demo(store, sessions=50)
-    log = write_log(tmp_path / "real.jsonl", [{"type": "assistant", "session_id": "real", "model": "m", "text": "Hi"}])
+def assert_real_logs_are_left_alone(store, folder):
+    log = write_log(folder / "real.jsonl", [{"type": "assistant", "session_id": "real", "model": "m", "text": "Hi"}])
     published = run([str(log)], store=store, config=Config()).snapshot.run_id
     with pytest.raises(UsageError, match="logs of your own"):
         run_demo(store, sessions=50)
     assert current_run_id(store) == published
-    assert not open_snapshot(store).table("sessions").filter(pl.col("session_id") == "real").is_empty()
+    assert "real" in open_snapshot(store).table("sessions")["session_id"]
+
+
+def test_a_store_of_real_logs_is_refused(tmp_path):
+    assert_real_logs_are_left_alone(tmp_path / "store", tmp_path)
+
+
+def test_the_command_replaces_an_earlier_demo_until_real_logs_join_it(demo, tmp_path):
+    store = shutil.copytree(demo.snapshot.folder.path, tmp_path / "store")
+    (store / "notes.txt").write_text("mine")
+    result = CliRunner().invoke(cli, ["demo", "--store", str(store), "--sessions", "50"])
+    assert result.exit_code == 0, result.exception
+    for words in ("simulated", "made up", f"tautrace app --store {store}"):
+        assert words in result.stdout
+    assert open_snapshot(store).table("sessions").height == 50
+    assert (store / "notes.txt").read_text() == "mine"
+    assert_real_logs_are_left_alone(store, tmp_path)
