@@ -12,6 +12,7 @@ from .words import counted, listed
 
 VERDICTS = "verified_success"
 NO_SIGNAL, NO_WEIGHT = "no session has a scored signal", "every scored signal has weight 0"
+TOO_SMALL = ("too little data", "no other arm has enough data")  # how the reasons that time will mend begin
 _EXPECTED_SESSIONS = 100  # an arm that should have had this many scored sessions lacks the signal by its nature
 
 

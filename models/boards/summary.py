@@ -1,11 +1,13 @@
 """The `summary` table: each component's answer in plain words."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
 import polars as pl
 
+from ..standing import TOO_SMALL
 from ..words import counted, listed
 from .board import Board
 from .leaderboard import Row, caveats
@@ -27,13 +29,16 @@ def _no_answer(board: Board) -> str:
     component, names = board.design.component, board.design.arms.names
     if len(names) == 1:
         return f"Every {component} here is {names[0]}, so there is nothing to compare. Its rates are descriptive."
-    reasons = Counter(reason.split(" (")[0] for reason in board.reasons.values())
-    reason = reasons.most_common(1)[0][0] if reasons else "too little data"
-    if reason.startswith("it"):
-        reason = reason.replace("its", "each one's", 1) if reason.startswith("its") else f"each{reason[2:]}"
-    elif reason.startswith("no other arm"):
-        reason = "too little data"
-    return f"The {_plural(board)} are not ranked: {reason}. Their rates are descriptive."
+    reasons = [reason for reason, _ in Counter(map(_of_each, board.reasons.values())).most_common(3)]
+    why = ", or ".join(reasons).replace(", or each ", ", or ")
+    return f"The {_plural(board)} are not ranked: {why}. Their rates are descriptive."
+
+
+def _of_each(reason: str) -> str:
+    """One arm's reason, said of them all."""
+    if reason.startswith(TOO_SMALL):
+        return "each has too little data to compare"
+    return re.sub(r"^its\b", "each one's", re.sub(r"^it\b", "each", reason.split(" (")[0]))
 
 
 def _answer(board: Board) -> str:

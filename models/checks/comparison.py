@@ -9,7 +9,7 @@ from ..attrition import coverage_gap
 from ..boards.board import Board
 from ..boards.leaderboard import rates
 from ..causal.overlap import overlap_rows
-from ..standing import NO_SIGNAL, NO_WEIGHT
+from ..standing import NO_SIGNAL, NO_WEIGHT, TOO_SMALL
 from ..study import COST
 from ..words import counted, listed, percent
 from .finding import Finding
@@ -57,7 +57,7 @@ def separable(board: Board) -> Iterator[Finding]:
     if len(board.design.arms.names) < 2:
         return
     tangled = [arm for arm, reason in board.reasons.items() if "told apart" in reason]
-    small = [arm for arm, reason in board.reasons.items() if reason.startswith(("too little", "no other arm"))]
+    small = [arm for arm, reason in board.reasons.items() if reason.startswith(TOO_SMALL)]
     apart = {arm: reason for arm, reason in board.reasons.items() if arm not in {*tangled, *small}}
     if fit.tangled and board.effects.arms:
         others = listed(fit.tangled)
