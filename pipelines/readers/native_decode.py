@@ -131,9 +131,10 @@ def _reparse(line: str | bytes) -> dict[str, Any] | ReadError:
 
 def _take(texts: pa.ChunkedArray, rows: pl.Series) -> pa.ChunkedArray:
     """Chunk by chunk, as Arrow's own `take` would first copy them all into one."""
-    wanted, starts = rows.to_numpy(), np.cumsum([0, *map(len, texts.chunks)])
-    cuts = np.searchsorted(wanted, starts)
-    taken = [chunk.take(wanted[cuts[at] : cuts[at + 1]] - starts[at]) for at, chunk in enumerate(texts.chunks)]
+    starts = np.cumsum([0, *map(len, texts.chunks)])
+    cuts = np.searchsorted(rows.to_numpy(), starts)
+    places = (rows - starts[np.repeat(np.arange(texts.num_chunks), np.diff(cuts))]).to_arrow()
+    taken = [chunk.take(places[cuts[at] : cuts[at + 1]]) for at, chunk in enumerate(texts.chunks)]
     return pa.chunked_array([pa.concat_arrays(taken)])
 
 

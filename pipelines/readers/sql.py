@@ -16,7 +16,7 @@ def query(sql: str, rows: Any) -> pl.DataFrame:
         # The callers already run one of these on each core.
         _local.connection = duckdb.connect(config={"threads": 1, "enable_external_access": False})
     connection = _local.connection
-    connection.register("rows", rows)
+    connection.register("rows", rows.__arrow_c_stream__())  # given the table itself, DuckDB would import pandas
     try:
         return pl.DataFrame(connection.sql(sql).to_arrow_table(batch_size=1 << 20))
     finally:

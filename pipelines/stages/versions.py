@@ -18,10 +18,12 @@ ROWS_VERSION = "1"
 
 
 def current_versions(config: Config) -> Versions:
-    from ..judge.apply import judge_version
-
     release, mapping = version("tautrace"), config.mapping.model_dump(mode="json")
-    judge = config.judge and judge_version(config.judge)
+    judge = None
+    if config.judge:
+        from ..judge.apply import judge_version
+
+        judge = judge_version(config.judge)
     return Versions(
         reading=fingerprint(release, config.readers, mapping),
         storing=fingerprint(annotation_version(config.signals), config.privacy.model_dump()),
