@@ -37,9 +37,9 @@ class Candidate:
     suggestion: str | None  # a line for [mapping]
 
 
-def candidates(events: pl.DataFrame) -> list[Candidate]:
+def candidates(lookup: Lookup) -> list[Candidate]:
     """Those with a suggestion come first, then those that vary."""
-    lookup, value = Lookup(events, {}), pl.col("value")
+    value = pl.col("value")
     columns = ("session_id", "key", "value", "source")
     start = value.str.extract(r"^([^:=]+[:=]).")
     tags = lookup.tags().with_columns(key=start.fill_null(value), value=value.str.strip_prefix(start.fill_null("")))

@@ -8,9 +8,10 @@ from pathlib import Path
 import polars as pl
 import polars.selectors as cs
 
-from ...signals.schema import TOKEN_COLUMNS
+from ...signals.schema import EVENT_SCHEMA, TOKEN_COLUMNS
 from ..config import Config
 from ..errors import TautraceError, UsageError
+from ..mapping.lookup import Lookup
 from ..progress import Progress, silent
 from ..stages.prepare import UNNAMED_ARM
 from ..stages.results import rejects_table
@@ -67,15 +68,16 @@ def survey(inputs: Sequence[str | Path], config: Config, progress: Progress = si
         except UsageError:
             raise
         except TautraceError:
-            return Survey(*_files(run), ["These files hold no conversation."], candidates=_candidates(run))
+            return Survey(*_files(run), ["These files hold no conversation."], candidates=candidates(_lookup(run)))
         sessions, tables = run.sessions, run.results.tables
         findings = tables["checks"].filter(pl.col("check").is_in(_ABOUT_THE_LOGS))["message"]
+        lookup = _lookup(run)
         return Survey(
             *_files(run),
-            [*run.warnings, *findings],
+            [*run.warnings, *findings, *_unfound(lookup, config, findings.to_list())],
             _totals(sessions),
             _components(sessions, tables["leaderboard"]),
-            _candidates(run),
+            candidates(lookup),
             signal_support(sessions),
         )
 
@@ -106,13 +108,22 @@ def _components(sessions: pl.DataFrame, leaderboard: pl.DataFrame) -> list[Compo
     return components
 
 
-def _candidates(run: Run) -> list[Candidate]:
-    parts = []
+def _unfound(lookup: Lookup, config: Config, reported: list[str]) -> list[str]:
+    """Selectors that find nothing. A run reports only those whose column nothing else has filled."""
+    return [
+        f"[mapping] {section}{key and '.'}{key}: the logs have no {selector}."
+        for section, key, selectors in config.mapping.entries()
+        for selector in selectors
+        if section != "allocation" and selector.path is None and lookup.find(selector).is_empty()
+        if not any(str(selector) in message for message in reported)
+    ]
+
+
+def _lookup(run: Run) -> Lookup:
+    parts = [pl.DataFrame(schema=EVENT_SCHEMA)]
     for batch in run.state.batches:
         events = read_events(run.folder, [batch.name], None, with_text=False)
         parts.append(events.filter(pl.col("type").is_in(("session", "score"))))
-    if not parts:
-        return []
     events = pl.concat(parts, how="diagonal_relaxed")
     moved = resolve(events["session_id"].unique(), run.state.links)
-    return candidates(events.with_columns(pl.col("session_id").replace(moved["stored_id"], moved["session_id"])))
+    return Lookup(events.with_columns(pl.col("session_id").replace(moved["stored_id"], moved["session_id"])), {})

@@ -6,12 +6,13 @@ from typing import Any
 
 from .base import SHAPE_ERRORS, Reader, describe
 from .emit import mapping
-from .messages import CALL, call_part, embedded, first_of, tool_names
+from .messages import CALL, call_part, embedded, first_of
 from .otel.conventions import UNCOUNTED, interpret, kind_named
 from .sink import Sink
 from .source import Source
 from .table_rows import peek, records
 from .tracing.attributes import collect, find_session, keep, note_prompt, session_keys
+from .tracing.definitions import tool_names
 from .tracing.payloads import parse_reply
 from .tracing.span import MODEL, OTHER, TOOL, Span, Usage, identifier, microseconds
 from .tracing.traces import write_spans
@@ -127,6 +128,7 @@ class _Export:
         trace_id, start = _required_id(record, "id"), microseconds(record.get("timestamp"))
         root = Span(trace_id, _root_id(trace_id), None, "", start, start, line)
         root.input, root.output = record.get("input"), record.get("output")
+        root.usage = split_usage(None, None, None, None, None, record.get("totalCost"), includes=False)
         record["traceName"] = record.get("name")
         metadata = _metadata(record)
         root.attributes = collect(

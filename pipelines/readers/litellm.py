@@ -4,11 +4,12 @@ from typing import Any
 
 from .base import SHAPE_ERRORS, Reader, describe
 from .emit import digest, is_true, mapping
-from .messages import embedded, first_of, tool_names
+from .messages import embedded, first_of
 from .sink import Sink
 from .source import Source
 from .tracing.attributes import collect, find_session, keep, note_prompt, session_keys
 from .tracing.calls import write_calls
+from .tracing.definitions import tool_names
 from .tracing.payloads import Histories, parse_reply
 from .tracing.span import MODEL, Span, Usage, identifier, microseconds
 from .tracing.usage import effort_of, model_name, provider_usage

@@ -9,12 +9,15 @@ from .columns import to_json
 from .decoding import parse_json
 
 SYSTEM, INJECTED, USER, ASSISTANT, CALL, RESULT = "system", "injected", "user", "assistant", "call", "result"
+UNKNOWN = "unknown"  # a message in a role that we do not know, which is its `name`
 
 ROLES = {
     **dict.fromkeys(("system", "developer", "systemmessage"), SYSTEM),
-    **dict.fromkeys(("user", "human", "humanmessage"), USER),
-    **dict.fromkeys(("assistant", "ai", "model", "agent", "chatbot", "aimessage", "aimessagechunk"), ASSISTANT),
-    **dict.fromkeys(("tool", "function", "ipython", "toolmessage"), RESULT),
+    **dict.fromkeys(("user", "human", "customer", "humanmessage"), USER),
+    **dict.fromkeys(
+        ("assistant", "ai", "model", "agent", "bot", "chatbot", "gpt", "aimessage", "aimessagechunk"), ASSISTANT
+    ),
+    **dict.fromkeys(("tool", "function", "ipython", "observation", "toolmessage"), RESULT),
     **dict.fromkeys(("tool-call", "tool-response"), INJECTED),
 }
 # How text starts when a harness, not a person, has put it into the user's role.
@@ -119,9 +122,12 @@ def add_message(parts: list[Part], message: dict[str, Any], default_role: str = 
     role = message.get("role")
     if role is None:
         _add_roleless(parts, message, default_role)
+    elif kind := ROLES.get(str(role).strip().lower()):
+        _add_content(parts, message, kind)
+    elif message.get("tool_call_id"):  # LangChain may put the tool's name in the role
+        _add_content(parts, message, RESULT)
     else:
-        unknown = RESULT if message.get("tool_call_id") else INJECTED  # LangChain may put the tool's name here
-        _add_content(parts, message, ROLES.get(str(role).strip().lower(), unknown))
+        parts.append(Part(UNKNOWN, text_of(message.get("content")), None, str(role)[:40]))
 
 
 def add_text(parts: list[Part], kind: str, text: str) -> None:
@@ -279,25 +285,3 @@ def _failed(result: dict[str, Any]) -> bool | None:
 def is_tool_definition(value: dict[str, Any]) -> bool:
     """LangChain's Langfuse callback lists the tools on offer as messages in the tool role."""
     return "input_schema" in value or (value.get("type") == "function" and "id" not in value and "function" in value)
-
-
-def tool_names(definitions: Any) -> list[str]:
-    """The names in a list of tool definitions of any provider."""
-    definitions = embedded(definitions)
-    if type(definitions) is dict:
-        definitions = [definitions]
-    try:
-        return [tool["function"]["name"] for tool in definitions]
-    except (KeyError, TypeError):
-        names: list[str] = []
-    for tool in definitions if type(definitions) is list else ():
-        tool = embedded(tool)
-        if type(tool) is str:
-            names.append(tool)
-        elif type(tool) is dict:
-            inner = tool.get("function") or tool.get("toolSpec") or tool.get("custom") or tool
-            if group := tool.get("function_declarations") or tool.get("functionDeclarations"):
-                names += tool_names(group)
-            elif type(inner) is dict and type(name := inner.get("name") or inner.get("type")) is str:
-                names.append(name)
-    return names

@@ -6,6 +6,7 @@ import io
 import re
 from collections import Counter
 from itertools import islice
+from typing import Any
 
 import polars as pl
 
@@ -58,15 +59,17 @@ def split_text(text: str) -> tuple[pl.DataFrame, str]:
         separator, text = declared[1], text[declared.end() :]
     else:
         separator = max(SEPARATORS, key=lambda candidate: _regularity(text[:SAMPLE_CHARACTERS], candidate))
-    if '"' in text:
-        return _split_quoted(text, separator), separator
+    sample = text[:SAMPLE_CHARACTERS]
+    is_padded = sample.count(separator + " ") > 0.9 * sample.count(separator) or f'{separator} "' in sample
+    if is_padded or '"' in text:
+        return _split_quoted(text, separator, is_padded), separator
     lines = pl.Series("cells", [text]).str.replace_all("\r\n?", "\n").str.split("\n").explode(empty_as_null=True)
     return lines.str.split(separator).to_frame().with_row_index("line", 1).cast(GRID), separator
 
 
-def _rows(text: str, separator: str, *, strict: bool = False) -> "csv._reader":  # pyright: ignore[reportAttributeAccessIssue]
+def _rows(text: str, separator: str, is_padded: bool = True) -> Any:
     csv.field_size_limit(MAX_CELL_CHARACTERS)
-    return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=strict)
+    return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=is_padded)
 
 
 def _regularity(sample: str, separator: str) -> tuple[int, int]:
@@ -75,9 +78,9 @@ def _regularity(sample: str, separator: str) -> tuple[int, int]:
     return max(((count, width) for width, count in widths.items()), default=(0, 0))
 
 
-def _split_quoted(text: str, separator: str) -> pl.DataFrame:
+def _split_quoted(text: str, separator: str, is_padded: bool) -> pl.DataFrame:
     lines, rows, line = [], [], 1
-    reader = _rows(text, separator)
+    reader = _rows(text, separator, is_padded)
     for row in reader:
         lines.append(line)
         rows.append(row)

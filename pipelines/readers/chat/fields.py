@@ -3,8 +3,9 @@
 from typing import Any
 
 from ..emit import mapping
-from ..messages import ROLES, embedded, first_of, tool_names
+from ..messages import ROLES, embedded, first_of
 from ..tracing.attributes import USER_KEYS, collect
+from ..tracing.definitions import tool_names
 from ..tracing.span import identifier
 
 TIMES = ("timestamp", "ts", "created_at", "createdAt", "created", "time")

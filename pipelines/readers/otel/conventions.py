@@ -5,8 +5,9 @@ from functools import lru_cache, partial
 from typing import Any
 
 from ..emit import mapping
-from ..messages import ASSISTANT, CALL, RESULT, USER, Part, embedded, parse_messages, tool_names
+from ..messages import ASSISTANT, CALL, RESULT, USER, Part, embedded, parse_messages
 from ..tracing.attributes import MAX_VALUE_CHARACTERS, find_session, keep, note_prompt
+from ..tracing.definitions import tool_names
 from ..tracing.payloads import parse_reply, spoken
 from ..tracing.span import AGENT, GRADER, MODEL, OTHER, TOOL, Span, Usage, identifier
 from ..tracing.tree import tool_name

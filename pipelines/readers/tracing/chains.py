@@ -22,11 +22,11 @@ class Chains:
         request = _first_request(history)
         if (owner, request) in self._openings:
             for length in range(len(history), skipped, -1):
-                tips = self._tips.get((owner, request, length - skipped, _mark(history[length - 1])), ())
+                tips = self._tips.get((owner, request, length - skipped, _mark(history[length - 1])), [])
                 for place in range(len(tips) - 1, -1, -1):
                     known, session = tips[place]
                     if history[skipped : skipped + len(known)] == known:
-                        del tips[place]  # pyright: ignore[reportIndexIssue]
+                        del tips[place]
                         return session, length
         return None, 0
 

@@ -6,11 +6,12 @@ for a trace that is missing, and `reconcile` drops it when any file shows the ev
 a second `@` and the event's number in that span follow: files that overlap may differ on the place, but not on these.
 """
 
+import re
 from collections.abc import Callable
 from typing import Any
 
 from ..emit import digest
-from ..messages import ASSISTANT, CALL, INJECTED, RESULT, SYSTEM, USER, Part
+from ..messages import ASSISTANT, CALL, INJECTED, RESULT, SYSTEM, UNKNOWN, USER, Part
 from ..sink import Sink
 from .parts import call_of, event_of, result_of
 from .reconcile import FROM_PROMPT, FROM_SPAN, SUMMARY
@@ -19,6 +20,7 @@ from .thread import KINDS, Thread
 
 BeforeUser = Callable[[int], None]  # told the time of a user's message before it is written
 _RECENT_PARTS = 8
+_REFUSAL = re.compile("error|no such|unknown|not found|not exist|not a valid", re.IGNORECASE)
 
 
 class Conversation:
@@ -66,7 +68,7 @@ class Conversation:
             call_id, row = call.call_id, event_of(self.session_id, call)
             row[2]["source"] = FROM_SPAN
             self._write(row, thread, span.start, thread.take(CALL, span.span_id + "@"))
-            if span.error is None:
+            if span.error is None and not _REFUSAL.search(str(span.output)[:200]):
                 self.unlisted_tools.add(span.name)
         thread.answered.add(call_id)
         _, _, fields = row = event_of(self.session_id, result_of(span, call_id))
@@ -97,6 +99,8 @@ class Conversation:
                 self._prompted_result(thread, span, history, place, is_whole)
             elif part.kind == INJECTED:
                 self._harness_text(thread, span, part.text, "injected", f"{span.trace_id}{place}")
+            elif part.kind == UNKNOWN:
+                self._write(event_of(self.session_id, part), thread, span.start, digest(place, part.text))
             elif part.kind != USER:
                 continue
             elif thread.name:

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from ..buffer import Row
-from ..messages import CALL, INJECTED, RESULT, SYSTEM, Part, embedded, text_of
+from ..messages import CALL, INJECTED, RESULT, SYSTEM, UNKNOWN, Part, embedded, text_of
 from ..shell import SHELL_TOOLS, exit_code_in
 from .span import Span
 
@@ -29,7 +29,7 @@ def event_of(session_id: str, part: Part, tool: Any = None) -> Row:
         return "tool_result", session_id, fields
     if kind in (SYSTEM, INJECTED):
         return "system", session_id, {"text": part.text, "name": "prompt" if kind == SYSTEM else "injected"}
-    return kind, session_id, {"text": part.text}
+    return f"unknown:role {part.name}" if kind == UNKNOWN else kind, session_id, {"text": part.text}
 
 
 def exit_code(output: str, tool: Any) -> int | None:

@@ -13,8 +13,8 @@ from ..messages import (
     is_tool_definition,
     parse_messages,
     text_of,
-    tool_names,
 )
+from .definitions import tool_names
 from .span import Span
 
 _MESSAGE_KEYS = ("messages", "contents", "input", "prompt")

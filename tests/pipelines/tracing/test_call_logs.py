@@ -178,3 +178,9 @@ def test_a_bad_line_is_rejected_alone(tmp_path):
         [write_lines(tmp_path / "c.jsonl", [good, {"messages": "hi"}, {"messages": [1]}, good])]
     )
     assert (events["session_id"].n_unique(), rejects["line"].to_list()) == (2, [2, 3])
+
+
+def test_a_message_in_an_unknown_role_is_kept_as_unknown(tmp_path):
+    messages = [{"role": "caller", "content": "hi"}, {"role": "assistant", "content": "Hello."}]
+    events = rebuilt(write_lines(tmp_path / "c.jsonl", [messages]))
+    assert events.select("type", "text").rows()[:2] == [("unknown:role caller", "hi"), ("assistant", "Hello.")]

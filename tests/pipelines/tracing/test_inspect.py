@@ -51,3 +51,8 @@ def test_scores_without_their_traces_are_still_listed(tmp_path):
     found = survey([write_lines(tmp_path / "scores.jsonl", [score])], Config())
     assert found.sessions == 0
     assert [(item.name, item.from_judge, item.suggestion) for item in found.candidates] == [("accuracy", True, None)]
+
+
+def test_a_misspelt_selector_is_named_even_where_a_default_fills_in(logs):
+    [warning] = survey([logs], Config(mapping={"components": {"model": "app.modle"}})).warnings
+    assert "components.model" in warning and "app.modle" in warning
