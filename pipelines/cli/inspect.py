@@ -8,7 +8,7 @@ import typer
 from rich import box
 from rich.table import Table
 
-from .options import ConfigOption
+from .options import ConfigOption, InputsArgument
 from .terminal import out, plain, progress_reporter, warn
 
 if TYPE_CHECKING:
@@ -21,12 +21,7 @@ _VALUE_CHARACTERS = 28
 
 
 def command(
-    inputs: Annotated[
-        list[str] | None,
-        typer.Argument(
-            metavar="INPUT...", help="Files, folders, globs or s3:// addresses; else the config's `inputs`."
-        ),
-    ] = None,
+    inputs: InputsArgument = None,
     config: ConfigOption = None,
     everything: Annotated[bool, typer.Option("--all", help="List every arm, attribute and unread file.")] = False,
 ) -> None:

@@ -6,15 +6,12 @@ from typing import Annotated
 import typer
 
 from ..errors import UsageError
-from .options import DEFAULT_STORE, ConfigOption, StoreOption
+from .options import DEFAULT_STORE, ConfigOption, InputsArgument, StoreOption
 from .terminal import out, plain
 
 
 def command(
-    inputs: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="INPUT...", help="What to read each night; else the config's `inputs`."),
-    ] = None,
+    inputs: InputsArgument = None,
     store: StoreOption = DEFAULT_STORE,
     config: ConfigOption = None,
     port: Annotated[int, typer.Option(min=1, max=65535, help="The web UI's port.")] = 3000,

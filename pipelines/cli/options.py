@@ -11,3 +11,7 @@ StoreOption = Annotated[Path, typer.Option("--store", metavar="DIR", help="The f
 ConfigOption = Annotated[
     Path | None, typer.Option("--config", metavar="FILE", help="Settings; ./tautrace.toml is used if it exists.")
 ]
+InputsArgument = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="INPUT...", help="Files, folders, globs or s3:// addresses; else the config's `inputs`."),
+]

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ..errors import UsageError
-from .options import DEFAULT_STORE, ConfigOption, StoreOption
+from .options import DEFAULT_STORE, ConfigOption, InputsArgument, StoreOption
 from .terminal import err, out, plain, progress_reporter, warn
 
 if TYPE_CHECKING:
@@ -15,12 +15,7 @@ _SHOWN = 3
 
 
 def command(
-    inputs: Annotated[
-        list[str] | None,
-        typer.Argument(
-            metavar="INPUT...", help="Files, folders, globs or s3:// addresses; else the config's `inputs`."
-        ),
-    ] = None,
+    inputs: InputsArgument = None,
     store: StoreOption = DEFAULT_STORE,
     config: ConfigOption = None,
     set_arms: Annotated[
@@ -60,13 +55,13 @@ def _print_intake(report: "RunReport") -> None:
 
     before, now = report.before, report.snapshot.manifest.counts
     held = f"The store held {counted(before.sessions, 'session')}" if before.sessions else "The store was empty"
-    if report.published:
-        added = (
-            f"{counted(now.sessions - before.sessions, 'session')} and {counted(now.events - before.events, 'event')}"
-        )
-        out.print(f"{held}; this run added {added}.")
-    else:
+    sessions, events = now.sessions - before.sessions, now.events - before.events
+    if not report.published:
         out.print(f"{held}; nothing is new.")
+    elif min(sessions, events) < 0:
+        out.print(f"{held}; this run joined some of them, which leaves {now.sessions:,}.")
+    else:
+        out.print(f"{held}; this run added {counted(sessions, 'session')} and {counted(events, 'event')}.")
     files = [f"{count:,} {name}" for name, count in report.files_read.items()]
     said = [f"read {', '.join(files)}"] if files else []
     if report.files_unchanged:

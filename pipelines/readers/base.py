@@ -30,7 +30,7 @@ def describe(error: BaseException) -> str:
         return "nested too deeply"
     if isinstance(error, OSError):
         return f"cannot be read: {error.strerror or error}"
-    return f"unexpected structure ({type(error).__name__}: {str(error)[:120]})"
+    return f"a value is of another kind than this format has there ({type(error).__name__}: {str(error)[:120]})"
 
 
 @dataclass(frozen=True)

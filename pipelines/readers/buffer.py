@@ -1,6 +1,6 @@
 """Events on their way from the readers into a table. Many small files share one buffer; a large one fills many."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from itertools import chain
 from operator import itemgetter
@@ -85,12 +85,18 @@ class Buffer:
                 position=np.arange(len(kinds)) - starts[owner],
             )
         )
-        has_id = pl.col("session_id").fill_null("") != ""
-        if events.select(has_id.all()).item():
-            return events, pl.DataFrame(schema=REJECT_SCHEMA)
-        orphans = events.filter(~has_id).group_by("file_id", maintain_order=True).len()
-        rejects = [(file_id, None, f"{count} events have no session id", None) for file_id, count in orphans.rows()]
-        return events.filter(has_id), pl.DataFrame(rejects, REJECT_SCHEMA, orient="row")
+        has_id = events["session_id"].fill_null("") != ""
+        rejects = _by_file(events["file_id"].filter(~has_id), "events with no session id")
+        if "ts" in values:
+            rows = np.concatenate(places["ts"])
+            unparsed = np.flatnonzero(events["ts"].is_null().to_numpy()[rows])
+            lost = [rows[at] for at in unparsed if values["ts"][at] not in (None, "")]
+            rejects += _by_file(events["file_id"].gather(lost), "events kept without their unclear time")
+        return events if has_id.all() else events.filter(has_id), pl.DataFrame(rejects, REJECT_SCHEMA, orient="row")
+
+
+def _by_file(file_ids: pl.Series, what: str) -> list[tuple[int, None, str, None]]:
+    return [(file_id, None, f"{what}: {count:,}", None) for file_id, count in Counter(file_ids).items()]
 
 
 def _spread(column: pl.Series | None, places: list[np.ndarray], length: int) -> pl.Series | None:

@@ -1,5 +1,6 @@
 """Inspect AI logs, as `.eval` archives or as JSON."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ from .sink import Sink
 from .source import Source
 from .writes import write_tools
 
+_JUDGE_NAMES = re.compile(r"model_?graded|judge|(?<![a-z])llm(?![a-z])", re.IGNORECASE)
 _GRADES = {"c": 1.0, "p": 0.5, "i": 0.0, "n": 0.0, "yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 _FIRST_ENTRIES = (b"_journal/", b"samples/", b"header.json", b"summaries.json", b"reductions.json")
 _ZIP_NAME_OFFSET = 30
@@ -106,10 +108,11 @@ def _case_id(task: dict[str, Any], sample: dict[str, Any]) -> str:
 
 
 def _emit_scores(run: Run, sample: dict[str, Any], verdicts: list[dict[str, Any]]) -> None:
-    """The first scorer gives the verdict, as it gives Inspect's headline figure."""
+    """The first scorer gives the verdict, as it gives Inspect's headline figure; but never one that a model graded."""
     logged = mapping(sample.get("scores")) or known(score=sample.get("score"))
     values = {scorer: dig(score, "value") for scorer, score in logged.items()}
-    grade, seq = _grade(next(iter(values.values()), None)), run.seq()
+    checks = (values[scorer] for scorer, score in logged.items() if not _is_judged(scorer, score))
+    grade, seq = _grade(next(checks, None)), run.seq()
     if sample.get("invalidation") or (sample.get("error") and grade is None):
         run.sink.verdict(run.id, error=True, seq=seq)  # Inspect leaves these out of its metrics
     elif grade is not None:
@@ -119,6 +122,10 @@ def _emit_scores(run: Run, sample: dict[str, Any], verdicts: list[dict[str, Any]
         parts = {f"{scorer}.{key}": part for key, part in value.items()} if type(value) is dict else {scorer: value}
         for name, part in parts.items():
             run.sink.score(run.id, name, score=_grade(part), value=part, source="scorer", seq=run.seq())
+
+
+def _is_judged(scorer: str, score: Any) -> bool:
+    return bool(_JUDGE_NAMES.search(scorer)) or dig(score, "metadata", "grading") is not None
 
 
 def _grade(value: Any) -> float | None:

@@ -121,3 +121,9 @@ def test_a_retry_adds_only_the_samples_that_ran_again(tmp_path):
     write(tmp_path / "retry.json", {**HEADER, "samples": [sample(1), sample(2, "I", uuid="again")]})
     log = Log(tmp_path)
     assert sorted(log.of("verdict", "score", "error"), key=str) == [(0.0, None), (1.0, None), (None, True)]
+
+
+def test_a_score_that_a_model_graded_is_no_verdict(tmp_path):
+    judged = {"model_graded_qa": {"value": "C"}, "tone": {"value": "C", "metadata": {"grading": []}}}
+    log = log_of(tmp_path, sample(1, scores=judged), sample(2, scores={**judged, "match": {"value": "I"}}))
+    assert log.of("verdict", "score") == [0.0]
