@@ -9,6 +9,7 @@ from ..pipelines.api import views
 
 Tone = Literal["ok", "warn", "fail", "info"]
 
+_MOST_ROWS_UNSCROLLED = 25
 _SIGNS: dict[Tone, str] = {"ok": "✓", "warn": "!", "fail": "✕", "info": "i"}
 
 
@@ -126,9 +127,14 @@ def table(
 ) -> Html:
     """The first `texts` columns hold words, and the others figures."""
     header = (tag("th", title, kind="figure" if at >= texts else None, scope="col") for at, title in enumerate(head))
+    body = [tag("tr", *row) for row in rows]
     parts = (
         tag("thead", tag("tr", *header)),
-        tag("tbody", *(tag("tr", *row) for row in rows)),
+        tag("tbody", *body),
         tag("tfoot", tag("tr", *foot)) if foot else None,
     )
-    return tag("div", tag("table", *parts, aria_label=name), kind=f"scroll {kind}")
+    return tag(
+        "div",
+        tag("table", *parts, aria_label=name),
+        kind=f"scroll {kind}" + " long" * (len(body) > _MOST_ROWS_UNSCROLLED),
+    )

@@ -15,7 +15,10 @@ def show(view: View) -> None:
         return
     trends = view.table("trends")
     changes = views.changes_since_last_run(view.explorer.snapshot, view.component)
-    lead = views.answers.trends_answer(trends) or "These sessions have no times (`ts`), so there is no trend to draw."
+    lead = (
+        views.answers.trends_answer(trends, standing.leader)
+        or "These sessions have no times (`ts`), so there is no trend to draw."
+    )
     if trends.height and standing.design == "paired":
         lead = "A benchmark is compared by case, not by day, so its effects have no trend. This is when each arm ran."
     cautions.answer(view, standing.design, *views.split_lead(lead, [arm["arm"] for arm in standing.arms]))

@@ -75,10 +75,11 @@ def _draw(place: DeltaGenerator, view: View, standing: views.Standing, sureness:
     role = view.explorer.role(component, rival["arm"]) or "runner-up"
     cost, against = leader["cost_per_session"], views.cost_against(leader, rival)
     compare = address.link("compare", {f"a.{component}": leader["arm"], f"b.{component}": rival["arm"]})
+    leading = "Level at the top" if standing.ranked[1]["rank"] == 1 else f"The leading {component}"
     with place:
         ui.cards(
             ui.card(
-                f"The {component} to ship" if ship else f"The leading {component}",
+                f"The {component} to ship" if ship else leading,
                 view.arm(leader["arm"]),
                 ui.tag("a", f"Compare it with {rival['arm']} →", href=compare),
             ),

@@ -34,7 +34,8 @@ def money(value: float | None) -> str:
         return UNKNOWN
     size = abs(value)
     digits = 2 if size == 0 or size >= 1 else min(2 - math.floor(math.log10(size)), 8)
-    return f"{'−' if value < 0 else ''}${size:,.{digits}f}"
+    text = re.sub(r"(?<=\.\d\d)(\d*?)0+$", r"\1", f"{size:,.{digits}f}")
+    return f"{'−' if value < 0 else ''}${text}"
 
 
 def number(value: float | None) -> str:
@@ -52,8 +53,9 @@ def amount(value: float | None) -> str:
 
 
 def span(low: float | None, high: float | None, style: Style) -> str:
-    """An interval, or nothing where an end is unknown."""
-    return "" if low is None or high is None else f"{style(low)} to {style(high)}"
+    """An interval, or nothing where an end is unknown or the two read alike."""
+    ends = style(low), style(high)
+    return "" if low is None or high is None or ends[0] == ends[1] else " to ".join(ends)
 
 
 def rank_span(low: int | None, high: int | None) -> str:

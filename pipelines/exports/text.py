@@ -7,9 +7,7 @@ import polars as pl
 
 # Each control code becomes something visible, so that a name holding one still differs from a name without.
 _VISIBLE = {
-    **{chr(code): chr(0x2400 + code) for code in range(0x20) if chr(code) not in "\t\n"},
-    "\x7f": "\u2421",
-    **{chr(code): f"\\x{code:02x}" for code in range(0x80, 0xA0)},
+    **{chr(code): f"\\x{code:02x}" for code in (*range(0x20), *range(0x7F, 0xA0)) if chr(code) not in "\t\n"},
     **{chr(code): f"\\u{code:04x}" for code in (*range(0x202A, 0x202F), *range(0x2066, 0x206A))},  # text direction
 }
 _TRANSLATION = str.maketrans(_VISIBLE)
@@ -20,7 +18,7 @@ _MARKDOWN_MARKS = re.compile(r"[\\`*\[\]|~$#!@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)
 
 
 def visible(text: str) -> str:
-    """The text with every control code but tab and newline replaced by a printable sign."""
+    """The text with every control code but tab and newline written out, as in a Python string."""
     return text.replace("\r\n", "\n").translate(_TRANSLATION)
 
 

@@ -66,7 +66,7 @@ __all__ = [
     "listed",
     "markdown_text",
     "next_cheaper",
-    "open_snapshot",
+
     "read_transcript",
     "report",
     "session_answer",

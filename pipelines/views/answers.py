@@ -45,22 +45,22 @@ def _claims(completion: pl.DataFrame) -> str | None:
     )
 
 
-def trends_answer(trends: pl.DataFrame) -> str | None:
+def trends_answer(trends: pl.DataFrame, leader: str | None) -> str | None:
+    """How steady the overall leader was. A period's own winner is mostly noise, so none is named."""
     if trends.is_empty():
         return None
-    periods = trends["period"].unique().sort()
-    latest = trends.filter(pl.col("period") == periods[-1])
+    latest = trends.filter(pl.col("period") == pl.col("period").max())
     first, last = latest["period"][0], latest["period_end"][0]
     when = f"On {day(first)}" if first == last else f"From {day(first)} to {day(last)}"
     busiest = latest.sort("share", "arm").row(-1, named=True)
-    traffic = f"{busiest['arm']} took the most traffic ({percent(busiest['share'])})"
-    leaders = trends.drop_nulls("net_improvement").sort("net_improvement").group_by("period").last().sort("period")
-    if leaders.is_empty() or leaders["period"][-1] != periods[-1]:
-        return f"{when}, {traffic}."
-    leader = leaders["arm"][-1]
-    ran = trends.filter(pl.col("arm") == leader)["net_improvement"].count()
-    record = f"{leaders['arm'].eq(leader).sum()} of the {counted(ran, 'period')} in which it was measured"
-    return f"{leader} had the highest estimate in {record}, the latest included. {when}, {traffic}."
+    traffic = f"{when}, {busiest['arm']} took {percent(busiest['share'])} of the sessions, and no arm more."
+    net = pl.col("net_improvement")
+    own = trends.drop_nulls("net_improvement").with_columns(top=net == net.max().over("period"))
+    own = own.filter(pl.col("arm") == leader) if leader else own.clear()
+    if own.height < 2:
+        return traffic
+    led = "every one" if own["top"].all() else own["top"].sum()
+    return f"{leader} leads overall, and was on top in {led} of its {own.height} periods. {traffic}"
 
 
 def health_answer(checks: pl.DataFrame) -> str:

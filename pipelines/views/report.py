@@ -119,7 +119,7 @@ def _over_time(pictures: Pictures, standing: Standing) -> Iterator[str]:
     trends = pictures.explorer.tables(Scope(), pictures.component, ("trends",)).tables["trends"]
     if trends["period"].n_unique() > 1 and (chart := pictures.effects_over_time(_leading(trends, standing))):
         yield "<h3>Over time</h3>"
-        yield _paragraph(trends_answer(trends) or "")
+        yield _paragraph(trends_answer(trends, standing.leader) or "")
         yield _figure(chart)
 
 

@@ -29,12 +29,17 @@ class Standing:
             return None
         costs = found.tables["costs"].drop("component", "design", "net_improvement").rename(_COST_COLUMNS)
         arms = board.join(costs, on="arm", how="left", maintain_order="left").to_dicts()
+        arms.sort(key=lambda arm: (1, 0, "") if arm["rank"] is None else (0, -arm["net_improvement"], arm["arm"]))
         effects = {(row["arm"], row["signal"]): row for row in found.tables["effects"].to_dicts()}
         return cls(arms, effects, summary["headline"][0], summary["design"][0])
 
     @property
     def ranked(self) -> list[Row]:
         return [arm for arm in self.arms if arm["rank"] is not None]
+
+    @property
+    def leader(self) -> str | None:
+        return self.ranked[0]["arm"] if self.ranked else None
 
     @property
     def priced(self) -> list[Row]:
@@ -90,9 +95,12 @@ def difference_from_reference(standing: Standing, role: str, unit: str) -> str |
     other = others[0]
     gap = points(abs(other["net_improvement"])).lstrip("+") + unit.replace("pts", "points")
     side = "ahead of" if other["net_improvement"] >= 0 else "behind"
-    doubt = ", which could be chance" if other["rank_low"] != other["rank_high"] else ""
+    doubt = (
+        ", which could be chance" if other["rank_low"] != other["rank_high"] and standing.ranked[1]["rank"] > 1 else ""
+    )
     interval = span(other["ci_low"], other["ci_high"], points)
-    return f"{other['arm']} is {gap} {side} {standing.reference}, the {role} (95% interval {interval}){doubt}."
+    stands = "level with" if standing.ranked[1]["rank"] == 1 else f"{gap} {side}"
+    return f"{other['arm']} is {stands} {standing.reference}, the {role} (95% interval {interval}){doubt}."
 
 
 def cost_against(arm: Row, other: Row) -> str:
@@ -143,6 +151,5 @@ def _plain_costs(standing: Standing) -> str:
     ends = [f"{money(arm['cost_per_session'])} with {arm['arm']}" for arm in (by_cost[0], by_cost[-1])]
     if len(by_cost) == 1:
         return f"A session costs {ends[0]}."
-    leaders = [arm["arm"] for arm in standing.ranked[:1]]
-    why = f"{listed(leaders)} leads but has no price" if leaders else "The arms are not ranked"
+    why = "No arm near the lead has a price" if standing.ranked else "The arms are not ranked"
     return f"A session costs from {ends[0]} to {ends[1]}. {why}, so these costs are descriptive."

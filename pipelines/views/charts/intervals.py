@@ -18,7 +18,7 @@ def interval_chart(
     """`margin` draws the largest acceptable loss. `band` shades one interval behind the others, to show overlap."""
     rows = [point.datum(kind) | {"order": order} for order, point in enumerate(points) if point.value is not None]
     rows = [row | {"end": row["value"] if row["high"] is None else row["high"]} for row in rows]
-    scale = {"zero": kind == "points", "nice": False, "padding": 30}
+    scale = {"zero": kind in ("points", "money"), "nice": False, "padding": 30}
     x = amount("value", title=title, scale=scale, axis=AXES[kind] | {"tickCount": 8})
     hover = tooltip(label="", figure=title, interval="95% interval")
     layers = [

@@ -5,7 +5,7 @@ from datetime import date
 
 from .base import AXES, Chart, Kind, Point, amount, chart, guide, tooltip
 
-_MOST_BANDS = 6  # more overlapping intervals than this hide the lines
+_MOST_BANDS = 5  # more overlapping intervals than this hide the lines
 _DAYS = {"field": "at", "type": "temporal", "title": None, "scale": {"type": "utc", "padding": 12}}
 _DAY_AXIS = {"format": "%-d %b", "grid": False, "tickCount": 8, "tickMinStep": 86_400_000, "labelOverlap": True}
 
@@ -22,7 +22,7 @@ def line_chart(series: Sequence[tuple[date | int, Point]], title: str, kind: Kin
     y = amount("value", title=title, scale={"zero": kind == "percent"}, axis=AXES[kind] | {"tickCount": 6})
     colour, shape = _by_arm(rows, "colour"), _by_arm(rows, "shape")
     band = {
-        "mark": {"type": "area", "opacity": 0.11},
+        "mark": {"type": "area", "opacity": 0.09},
         "encoding": {"x": x, "y": amount("low"), "y2": {"field": "high"}, "color": colour},
     }
     has_bands = len(colour["scale"]["domain"]) <= _MOST_BANDS and any(row["low"] is not None for row in rows)

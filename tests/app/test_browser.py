@@ -1,0 +1,208 @@
+"""The real app, driven in Chromium."""
+
+import re
+from urllib.parse import parse_qs, urlsplit
+
+import polars as pl
+import pytest
+from playwright.sync_api import expect
+
+from benchmarks.app_driver import PATIENCE_SECONDS, serving_app, wait_until_drawn
+from tautrace.pipelines.exports.tables import sheet
+from tests.app import logs
+from tests.support import run_stages
+
+expect.set_options(timeout=PATIENCE_SECONDS * 1000)
+
+PAGES = {
+    "Cost": "cost",
+    "Compare": "compare",
+    "Trends": "trends",
+    "Reliability": "reliability",
+    "Sessions": "sessions",
+    "Data health": "health",
+    "Leaderboard": "leaderboard",
+}
+
+
+@pytest.fixture(scope="module")
+def demo_url(browser, demo):
+    with serving_app(demo.folder.path) as url:
+        yield url
+
+
+@pytest.fixture(scope="module")
+def awkward_url(browser, awkward):
+    with serving_app(awkward.folder.path) as url:
+        yield url
+
+
+def drawn(page, *address):
+    wait_until_drawn(page, *address)
+    assert page.locator("[data-testid=stException]").count() == 0
+
+
+def visit(page, url, *address):
+    page.goto(url)
+    drawn(page, *address)
+
+
+def go_to(page, title):
+    page.get_by_test_id("stHeader").get_by_role("link", name=title, exact=True).click()
+    drawn(page, f"{PAGES[title]}?")
+
+
+def tour(page):
+    """Each page's answer, after checking that a table follows it and that no error does."""
+    answers = {}
+    for title in PAGES:
+        go_to(page, title)
+        answers[title] = page.locator("h1.answer").inner_text()
+        assert page.locator("table").count() > 0, title
+        assert page.locator("a:text('Start again')").count() == 0, title
+        assert page.locator("[data-testid=stMain] img").count() == 0, title
+    return answers
+
+
+def cell(page, table, arm, heading):
+    found = page.get_by_role("table", name=table, exact=True)
+    place = [text.split("\n")[0] for text in found.locator("th").all_inner_texts()].index(heading)
+    return found.locator("tbody tr", has=page.get_by_text(arm, exact=True)).locator("td").nth(place)
+
+
+def number(text):
+    return float(re.sub(r"[,%$+]", "", text).replace("−", "-"))
+
+
+def test_every_page_of_the_demo_leads_with_its_answer(page, demo, demo_url):
+    visit(page, demo_url)
+    answers = tour(page)
+    assert all(answer.endswith(".") for answer in answers.values())
+    assert len(set(answers.values())) == len(PAGES)
+    assert demo.table("leaderboard")["arm"][0] in answers["Leaderboard"]
+    assert "2,500 sessions" in answers["Sessions"]
+    expect(page.get_by_text("Simulated data")).to_be_visible()
+    expect(page.get_by_text("Randomised: differences")).to_be_visible()
+
+
+def test_every_page_of_a_real_benchmark_in_the_dark(page, corpus, tmp_path):
+    snapshot = run_stages([corpus / "atif/milo-bench"], tmp_path / "store").snapshot
+    page.emulate_media(color_scheme="dark")
+    with serving_app(snapshot.folder.path) as url:
+        visit(page, url)
+        answers = tour(page)
+        # 3 models, 12 tasks and 3 runs, by the corpus's own count: too few to separate the models.
+        assert "do not separate" in answers["Leaderboard"]
+        assert "108 sessions" in answers["Sessions"]
+        assert page.locator(".rank").all_inner_texts() == ["1–3"] * 3
+        expect(page.get_by_test_id("stApp")).to_have_css("background-color", "rgb(17, 21, 29)")
+        expect(page.locator("svg.marks text").first).to_have_css("fill", "rgb(232, 235, 242)")
+
+
+def test_a_filter_gives_the_commands_numbers_and_can_be_shared(page, demo, demo_url):
+    by_plan = sheet(demo, "leaderboard", by="plan").table
+    expected = by_plan.filter(segment="pro", component="model").row(0, named=True)
+    visit(page, demo_url)
+    page.get_by_role("button", name="All segments").click()
+    page.get_by_role("combobox", name="plan").click()
+    page.get_by_role("option", name="pro", exact=True).click()
+    drawn(page, "in.plan=pro")
+
+    def check():
+        shown = cell(page, "Leaderboard", expected["arm"], "Net Improvement").locator("b").inner_text()
+        assert number(shown) == pytest.approx(100 * expected["net_improvement"], abs=0.051)
+        assert number(cell(page, "Leaderboard", expected["arm"], "Sessions").inner_text()) == expected["sessions"]
+
+    check()
+    page.wait_for_url(re.compile(r"in\.plan=pro"))
+    visit(page, page.url, "in.plan=pro")  # a fresh load knows only the address
+    check()
+    go_to(page, "Cost")
+    page.wait_for_url(re.compile(r"/cost\?in\.plan=pro"))
+    page.get_by_role("button", name="Reset").click()
+    expect(page.get_by_role("button", name="All segments")).to_be_visible()
+
+
+def test_two_clicks_lead_from_a_number_to_units_that_add_up_to_it(page, demo, demo_url):
+    visit(page, demo_url)
+    clicked = cell(page, "Leaderboard", "osprey-1", "Steerability")
+    rate = number(clicked.locator("small").inner_text())
+    clicked.locator("a").click()
+    drawn(page, "sessions?", "signal=steerability")
+
+    count, ids, total, units = int(page.locator("tfoot td").first.inner_text().split()[1]), [], 0, 0
+    for start in range(0, count, 25):
+        if start:
+            page.get_by_role("button", name="Next").click()
+            drawn(page, f"start={start}")
+        ids += page.locator("tbody td.id a").all_inner_texts()
+        total += sum(map(number, page.locator("tbody td.total").all_inner_texts()))
+        units += sum(map(number, page.locator("tbody td.units").all_inner_texts()))
+    assert count > 25 and len(set(ids)) == count
+    assert 100 * total / units == pytest.approx(rate, abs=0.051)
+    evidence = demo.table("evidence").filter(pl.col("session_id").is_in(ids), signal="steerability")
+    assert (evidence["score"].sum(), evidence.height) == (total, units)
+
+    row = page.locator("tbody tr").last
+    score, of = (row.locator(f"td.{name}").inner_text() for name in ("total", "units"))
+    row.locator("td.id a").click()
+    drawn(page, "session=")
+    expect(page.locator("details.units summary").first).to_have_text(f"Steerability{score} of {of}")
+    reason = evidence.filter(session_id=ids[-1])["reason"][0]
+    expect(page.locator(".entry.scored .mark", has_text=reason).first).to_be_visible()
+
+
+def test_a_download_holds_the_filtered_table_and_its_stamp(page, demo, demo_url):
+    import openpyxl
+
+    visit(page, f"{demo_url}/?in.plan=pro", "in.plan=pro")
+    page.get_by_role("button", name="Download").click()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Excel").click()
+    assert download.value.suggested_filename == f"leaderboard-{demo.run_id}.xlsx"
+    with open(download.value.path(), "rb") as file:
+        book = openpyxl.load_workbook(file)
+    head, *rows = book["data"].values
+    expected = sheet(demo, "leaderboard", by="plan").table.filter(segment="pro", component="model")
+    assert [row[head.index("net_improvement")] for row in rows] == pytest.approx(expected["net_improvement"].to_list())
+    about = dict(book["about"].values)
+    assert (about["run"], about["segment"]) == (demo.run_id, "plan: pro")
+
+
+def test_markup_in_the_logs_stays_text(page, awkward_url):
+    visit(page, awkward_url)
+    assert '<img src="/planted.png">' in tour(page)["Leaderboard"]
+    page.get_by_role("button", name="All segments").click()
+    expect(page.get_by_test_id("stPopoverBody")).to_contain_text("![x](/planted.png) **bold** $x$")
+    page.keyboard.press("Escape")
+    page.locator("table a[href*='signal=verified']").first.click()
+    drawn(page, "sessions?")
+    assert parse_qs(urlsplit(page.url).query)["arm"][0] in logs.ARMS
+    page.locator("td.id a").first.click()
+    drawn(page, "session=")
+    expect(page.locator(".entry.user")).to_contain_text('<img src="/planted.png"> ![x](/planted.png) **bold** $x$')
+    assert page.locator("[data-testid=stMain] :is(img, .katex)").count() == 0
+
+
+def test_a_transcript_of_2000_calls_opens_at_what_was_scored(page, awkward_url):
+    visit(page, f"{awkward_url}/sessions?session=s00900&signal=bash_recovery", "session=")
+    assert page.locator(".entry").count() == 100
+    expect(page.locator(".entry.focused")).to_contain_text("syntax error")
+    page.get_by_role("button", name="Last").first.click()
+    drawn(page, "start=2000")
+    expect(page.locator(".entry").last).to_contain_text("Tidied.")
+    page.get_by_placeholder("Find in this session").fill("part1234.txt")
+    page.keyboard.press("Enter")
+    drawn(page, "find=part1234")
+    expect(page.locator(".entry")).to_have_count(1)
+
+
+def test_a_new_snapshot_appears_without_a_restart(page, tmp_path):
+    with serving_app(tmp_path / "store") as url:
+        visit(page, url)
+        expect(page.locator("h1.answer")).to_have_text("Nothing is published here yet.")
+        logs.store_of(tmp_path, logs.trial({"old": 50}, 30))
+        expect(page.locator(".page-end")).to_contain_text("30 sessions")
+        logs.store_of(tmp_path, logs.trial({"old": 50, "new": 80}, 50, first=1000), name="later")
+        expect(page.locator(".page-end")).to_contain_text("130 sessions")
+        expect(page.get_by_role("table", name="Leaderboard")).to_contain_text("new")

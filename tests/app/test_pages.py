@@ -1,0 +1,158 @@
+"""Every page on unusual stores and addresses, without a browser."""
+
+import html
+import re
+import subprocess
+import sys
+
+import pytest
+from streamlit.testing.v1 import AppTest
+
+from tautrace.pipelines.config import Config
+from tests.app import logs
+from tests.support import tautrace
+
+PAGES = ("leaderboard", "cost", "compare", "trends", "reliability", "sessions", "health")
+
+
+def _script(name, store, show_transcripts):
+    from tautrace.app.main import draw
+
+    draw(name, store, show_transcripts)
+
+
+def text_of(snapshot, name, query=None, *, show_transcripts=True):
+    app = AppTest.from_function(_script, args=(name, snapshot.folder.path, show_transcripts), default_timeout=300)
+    app.query_params.update(query or {})
+    app.run()
+    assert not app.exception, app.exception[0].stack_trace
+    markup = " ".join(element.proto.body for element in app.get("html"))
+    return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", markup)).split())
+
+
+def _without(events, *fields):
+    return [{key: value for key, value in event.items() if key not in fields} for event in events]
+
+
+STORES = {
+    "one arm": (lambda: logs.trial({"solo": 60}), "nothing to compare"),
+    "70 arms": (logs.many_arms, "The first 15 of 70 arms are drawn."),
+    "observational": (lambda: logs.trial({"a": 30, "b": 80}, randomised=False), "Ahead, but unproven"),
+    "no times or costs": (lambda: _without(logs.trial({"a": 30, "b": 80}), "ts", "cost_usd"), "no price"),
+    "nothing scored": (lambda: [e for e in logs.trial({"a": 3, "b": 8}, 9) if e["type"] != "feedback"], "not ranked"),
+}
+
+
+@pytest.mark.parametrize("kind", STORES)
+def test_every_page_copes(kind, tmp_path):
+    events, expected = STORES[kind]
+    snapshot = logs.store_of(tmp_path, events())
+    pages = {name: text_of(snapshot, name) for name in PAGES}
+    assert expected in pages["leaderboard"]
+    assert "These sessions hold nothing to score for:" in pages["leaderboard"]
+    assert "Needs case_id" in pages["reliability"]
+    for name, text in pages.items():
+        assert not re.search(r"\b(None|nan|Start again)\b", text), name
+        if kind == "observational" and name != "health":
+            assert "Observational: an association" in text, name
+
+
+@pytest.fixture(scope="module")
+def two_arms(tmp_path_factory):
+    events = logs.trial({"old": 50, "young": 75}, 400, costs={"old": 0.05, "young": 0.03})
+    return logs.store_of(tmp_path_factory.mktemp("two"), events + logs.trial({"old": 50}, 1, first=-500))
+
+
+def test_two_arms_lead_with_the_difference_from_the_incumbent(two_arms):
+    text = text_of(two_arms, "leaderboard", {"since": "2026-05-28"})
+    assert re.search(r"young is 2[45]\.\d points ahead of old, the incumbent \(95% interval", text)
+    assert "The model to ship young" in text
+    assert "$0.03 a session 40% less than old" in text
+
+
+def test_the_cheapest_arm_depends_on_the_margin(tmp_path):
+    events = logs.trial({"best": 80, "near": 76, "poor": 40}, costs={"best": 1, "near": 0.25, "poor": 0.01})
+    snapshot = logs.store_of(tmp_path, events)
+    text = text_of(snapshot, "cost", {"margin": "5"})
+    assert "near is the cheapest arm within 5 points of the leader: $0.25 a session, 75% less than best." in text
+    assert "not yet certain" in text
+    assert "best leads at $1.00 a session, but these data do not separate it from the cheaper near." in text_of(
+        snapshot, "cost"
+    )
+
+
+def test_a_failed_check_is_in_plain_sight_and_nothing_is_recommended(tmp_path):
+    events = logs.trial({"old": 50, "young": 90}, 400)
+    lost = {
+        e["session_id"]
+        for e in events
+        if e.get("components") == {"model": "young"} and int(e["session_id"][1:]) % 6 > 1
+    }
+    text = text_of(logs.store_of(tmp_path, [e for e in events if e["session_id"] not in lost]), "leaderboard")
+    assert "The check sample_ratio failed." in text
+    assert "to ship" not in text
+
+
+@pytest.mark.parametrize(
+    ("page", "query", "expected"),
+    [
+        ("leaderboard", {"since": "2031-01-01"}, "matches these filters"),
+        ("reliability", {"since": "2031-01-01"}, "No attempt here"),
+        ("leaderboard", {"since": "2026-06-02", "until": "2026-06-01"}, "is after the last"),
+        ("leaderboard", {"since": "soon", "weight.confirmed_success": "nan", "component": "x"}, "young is"),
+        ("leaderboard", {"weight.confirmed_success": "0"}, "weight 0"),
+        ("cost", {"in.colour": "red"}, "not a context key"),
+        ("trends", {"in.plan": "gold"}, "matches these filters"),
+        ("compare", {"a.model": "old", "b.model": "old"}, "two different arms"),
+        ("sessions", {"session": "nobody"}, "no such session"),
+        ("sessions", {"search": "(["}, "No session matches"),
+        ("sessions", {"pair": "[1, 2]", "start": "1e99"}, "801 sessions"),
+        ("sessions", {"pair": '[{"x": "a"}, {"x": "b"}]'}, "No session has a component"),
+    ],
+)
+def test_an_odd_address_gets_a_plain_answer(two_arms, page, query, expected):
+    assert expected in text_of(two_arms, page, query)
+
+
+VIEWS_OF_TEXT = [("sessions", {"session": "s00003"}), ("reliability", {}), ("health", {})]
+
+
+@pytest.mark.parametrize(("page", "query"), VIEWS_OF_TEXT)
+def test_hidden_transcripts_show_no_log_text(awkward, page, query):
+    assert logs.SECRET_WORDS in text_of(awkward, page, query)
+    assert logs.SECRET_WORDS not in text_of(awkward, page, query, show_transcripts=False)
+
+
+def test_a_search_cannot_probe_hidden_transcripts(awkward):
+    assert "is in 60 sessions" in text_of(awkward, "sessions", {"search": "MARMALADE"})
+    assert "No session matches" in text_of(awkward, "sessions", {"search": "MARMALADE"}, show_transcripts=False)
+
+
+def test_the_stores_own_config_can_hide_transcripts(tmp_path):
+    config = Config.model_validate({"app": {"show_transcripts": False}})
+    snapshot = logs.store_of(tmp_path, logs.session(1, "a", logs.pressed(True, text=logs.SECRET_WORDS)), config)
+    text = text_of(snapshot, "sessions", {"session": "s00001"})
+    assert "The user pressed approve" in text and logs.SECRET_WORDS not in text
+
+
+def test_trends_say_what_the_last_run_changed(tmp_path):
+    logs.store_of(tmp_path, logs.trial({"a": 50, "b": 50}))
+    snapshot = logs.store_of(tmp_path, logs.trial({"a": 50, "b": 50, "c": 95}, first=1000), name="later")
+    text = text_of(snapshot, "trends")
+    assert "the store has 300 sessions more" in text
+    assert "c is now the clear leader" in text
+
+
+def test_the_app_loads_no_heavy_library():
+    heavy = "{'econml', 'sklearn', 'statsmodels', 'dagster', 'altair', 'pandas'}"
+    code = f"import sys, tautrace.app.main; print(sorted({heavy} & set(sys.modules)))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "[]\n"
+
+
+def test_a_port_in_use_is_a_plain_error(tmp_path):
+    import socket
+
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        result = tautrace("app", "--port", taken.getsockname()[1], cwd=tmp_path)
+    assert result.returncode == 2
+    assert "tautrace demo" in result.stderr and "is in use" in result.stderr and "Traceback" not in result.stderr

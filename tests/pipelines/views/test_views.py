@@ -1,0 +1,57 @@
+import os
+import threading
+from datetime import date
+
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tautrace.pipelines.errors import TautraceError
+from tautrace.pipelines.views.marks import assign_marks
+from tautrace.pipelines.views.memo import Memo
+from tautrace.pipelines.views.standing import split_lead
+from tautrace.pipelines.views.worker import in_worker
+
+
+def marks_of(arms):
+    """The arms join one a day, in this order."""
+    days = [date.fromordinal(739_000 + place) for place in range(len(arms))]
+    return assign_marks(pl.DataFrame({"component": "model", "arm": arms, "first_seen": days}).reverse())
+
+
+@given(st.lists(st.text(min_size=1), min_size=2, max_size=70, unique=True))
+def test_marks_differ_and_a_newcomer_moves_none(arms):
+    marks = marks_of(arms)
+    assert len(set(marks.values())) == len(arms)
+    assert len({marks["model", arm].colour for arm in arms[:10]}) == len(arms[:10])
+    assert marks_of(arms[:-1]).items() <= marks.items()
+
+
+def test_a_full_stop_in_a_name_ends_no_sentence():
+    assert split_lead("St. Bernard leads. It costs more.", ["St. Bernard"]) == ("St. Bernard leads.", "It costs more.")
+
+
+def test_two_who_ask_the_same_share_the_work():
+    memo, calls, release = Memo(), [], threading.Event()
+
+    def slow():
+        calls.append(1)
+        return release.wait()
+
+    threads = [threading.Thread(target=memo.get, args=("key", slow)) for _ in range(3)]
+    for thread in threads:
+        thread.start()
+    assert memo.get("other", lambda: 5) == 5
+    release.set()
+    for thread in threads:
+        thread.join()
+    assert calls == [1]
+
+
+def test_a_worker_that_dies_is_a_plain_error_and_is_replaced():
+    from functools import partial
+
+    with pytest.raises(TautraceError, match="stopped"):
+        in_worker(partial(os._exit, 1))
+    assert in_worker(os.getpid) != os.getpid()
