@@ -35,6 +35,13 @@ class Labels:
 
 
 def labels(column: pl.Series) -> Labels:
+    if column.dtype in (pl.Categorical, pl.Enum):  # already coded, which spares hashing every value
+        present = column.unique().drop_nulls()
+        present = present.gather(present.cast(pl.String).arg_sort())
+        physical = present.to_physical().to_numpy().astype(np.int64)
+        recode = np.full(physical.max(initial=0) + 2, len(present))
+        recode[physical] = np.arange(len(present))
+        return Labels(tuple(present), recode[column.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()])
     text = column.cast(pl.String)
     names = text.unique().drop_nulls().sort()
     codes = text.cast(pl.Enum(names)).to_physical().cast(pl.Int64).fill_null(len(names))

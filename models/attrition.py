@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc
 
-from .arrays import Ints, sums
+from .arrays import sums
 from .core.stack import fit_outcomes
 from .design import Design
 from .fit import Estimate, Fit, t_quantile
-from .study import Study, amount
+from .study import Outcome, Study, amount
 
 # More good units a session is better only for these: a better agent needs fewer corrections and fewer tool calls.
 COUNTABLE = ("confirmed_success", "praise", "verified_success")
@@ -30,10 +30,9 @@ def coverage_gap(study: Study, design: Design, fit: Fit, signal: str) -> Gap | N
     """Whether coverage differs by arm, within blocks and corrected across arms and signals."""
 
     def test() -> Gap | None:
-        outcome = study.outcome(signal).within(design.rows)
-        if not _may_differ(fit.sessions, design.arms.counts(outcome.rows)[np.isin(design.arms.names, fit.arms)]):
+        if not _may_differ(study, design, fit, signal):
             return None
-        covered = sums(outcome.rows, None, study.size)
+        covered = sums(study.outcome(signal).rows, None, study.size)
         coverage = fit_outcomes(study, design, [amount(f"coverage of {signal}", covered, bounded=True)])
         effects = _effects(coverage, coverage.outcomes[0], [arm for arm in fit.arms if arm not in fit.reasons])
         tests = (len(effects) if len(effects) > 2 else 1) * len(study.signals)
@@ -48,13 +47,12 @@ def coverage_gap(study: Study, design: Design, fit: Fit, signal: str) -> Gap | N
 
 def disputed_signals(study: Study, design: Design, fit: Fit) -> dict[str, tuple[str, ...]]:
     """The arms whose effect, or lead over the next arm, changes sign when good units are counted per session."""
-    found = {}
-    for signal in COUNTABLE:
-        if signal not in fit.outcomes or not fit.ranked.any() or not coverage_gap(study, design, fit, signal):
-            continue
-        outcome = study.outcome(signal).capped(study.settings.max_units)
-        name = f"{signal} per session"
-        assigned = fit_outcomes(study, design, [amount(name, sums(outcome.rows, outcome.total, study.size))])
+    signals = [signal for signal in COUNTABLE if signal in fit.outcomes and fit.ranked.any()]
+    signals = [signal for signal in signals if _may_differ(study, design, fit, signal)]
+    if not signals:
+        return {}
+    assigned, found = fit_outcomes(study, design, [_per_session(study, signal) for signal in signals]), {}
+    for signal, name in zip(signals, assigned.outcomes, strict=True):
         by_unit = _effects(fit, signal, [arm for arm in fit.arms if arm not in fit.reasons])
         by_session = _effects(assigned, name, list(by_unit))
         arms = {arm for arm, effect in by_session.items() if _disagree(by_unit[arm], effect)}
@@ -63,13 +61,20 @@ def disputed_signals(study: Study, design: Design, fit: Fit) -> dict[str, tuple[
             lead = {first: 1, second: -1}
             if _disagree(fit.contrast(lead, {signal: 1}), assigned.contrast(lead, {name: 1})):
                 arms.add(first)
-        if arms:
+        if arms and coverage_gap(study, design, fit, signal):
             found[signal] = tuple(sorted(arms))
     return found
 
 
-def _may_differ(sessions: Ints, scored: Ints) -> bool:
+def _per_session(study: Study, signal: str) -> Outcome:
+    outcome = study.outcome(signal).capped(study.settings.max_units)
+    return amount(f"{signal} per session", sums(outcome.rows, outcome.total, study.size))
+
+
+def _may_differ(study: Study, design: Design, fit: Fit, signal: str) -> bool:
     """A quick chi-square test that spares the regression where coverage is plainly alike."""
+    rows = study.outcome(signal).rows
+    sessions, scored = fit.sessions, design.arms.counts(rows[design.rows[rows]])[np.isin(design.arms.names, fit.arms)]
     share = scored.sum() / sessions.sum()
     if len(sessions) < 2 or share in (0, 1):
         return False

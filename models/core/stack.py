@@ -1,6 +1,7 @@
 """Several outcomes fitted on one design, with the clusters' influence stacked into a joint covariance."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +16,8 @@ from .levels import Levels, levels
 from .regression import regress
 from .sample import Sample, lay_out, regressors
 
+_THREADED_SESSIONS = 20_000
+
 
 def fit_outcomes(study: Study, design: Design, outcomes: Sequence[Outcome]) -> Fit:
     """Levels and their covariance. Outcomes that no session of the design has are left out."""
@@ -22,12 +25,16 @@ def fit_outcomes(study: Study, design: Design, outcomes: Sequence[Outcome]) -> F
     key = (design.kind, np.packbits(design.rows).tobytes(), regressors(study, design))
     sample = study.once(("sample", key), lambda: lay_out(study, design))
     place = sample.components.index(design.component)
-    found, adjusted = {}, False
-    for outcome in outcomes:
-        if design.rows[outcome.rows].any():
-            robust = adjusted_levels(study, design, outcome)
-            found[outcome.name] = robust or _levels(study, sample, key, outcome, place)
-            adjusted |= robust is not None
+    present = [outcome for outcome in outcomes if design.rows[outcome.rows].any()]
+    robust = {outcome.name: adjusted_levels(study, design, outcome) for outcome in present}
+
+    def fitted(outcome: Outcome) -> tuple[str, Levels]:
+        return outcome.name, robust[outcome.name] or _levels(study, sample, key, outcome, place)
+
+    # NumPy releases the interpreter lock, and each thread more holds one more outcome's arrays.
+    with ThreadPoolExecutor(2) as pool:
+        found = dict((pool.map if study.size >= _THREADED_SESSIONS else map)(fitted, present))
+    adjusted = any(robust.values())
     fit = replace(_stacked(design, sample.arms[place], found), adjusted=adjusted)
     return _floored(fit, list(found.values()))
 

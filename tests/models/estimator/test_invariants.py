@@ -11,7 +11,7 @@ from polars.testing import assert_frame_equal
 
 from tautrace.models.analyse import TABLES, analyse
 from tautrace.models.settings import Settings
-from tests.models.tables import by_arm, sessions, trial
+from tests.models.tables import by_arm, result, sessions, trial
 
 OWN = {"leaderboard", "effects", "costs", "summary", "checks", "interactions", "trends", "measures"}
 OPTIONS = [{}, {"variance": "cr1"}, {"scale": "relative", "baseline": "0"}, {"covariates": ("kind",)}]
@@ -83,6 +83,14 @@ def test_every_table_is_present_with_its_schema(rows):
         name: table.schema for name, table in full.items()
     }
     assert bare.notes["effects"]
+
+
+@given(st.integers(0, 10**6))
+@settings(max_examples=10)
+def test_categorical_columns_give_the_same_boards(seed):
+    frame = odd_table(seed)
+    coded = frame.with_columns(pl.col("^(arm:.*|case_id)$").cast(pl.Categorical))
+    assert_frame_equal(result(coded, "effects"), result(frame, "effects"))
 
 
 def test_thousands_of_arms_are_listed_and_the_largest_ranked():
