@@ -64,6 +64,13 @@ def report_languages(rows: pl.DataFrame) -> None:
     print(pl.DataFrame(table, schema=["language", *LABELS, *LABELLERS], orient="row"))
 
 
+def report_unseen(rows: pl.DataFrame) -> None:
+    """Short replies such as "thanks" turn up in any two sets."""
+    seen = [example.text.lower().strip(".!。！") for example in written_examples()]
+    new = rows.filter(~pl.col("text").str.to_lowercase().str.strip_chars(".!。！").is_in(seen))
+    print(f"Without the {rows.height - new.height} that are also training examples: {macro_f1(new, 'default'):.3f}")
+
+
 def report_corpus(corpus: Path) -> None:
     labels = pl.read_csv(DATA / "turns_corpus.csv", infer_schema=False)
     turns = predicted(peoples_turns(corpus).join(labels, on="id", maintain_order="left"))
@@ -111,11 +118,7 @@ def main() -> None:
         held_out = predicted(pl.read_ndjson(DATA / "turns_heldout.jsonl"))
         report("The separately written set", held_out)
         report_languages(held_out)
-        seen = [example.text.lower().strip(".!。！") for example in written_examples()]
-        new = held_out.filter(~pl.col("text").str.to_lowercase().str.strip_chars(".!。！").is_in(seen))
-        print(
-            f"Without the {held_out.height - new.height} that are also training examples: {macro_f1(new, 'default'):.3f}"
-        )
+        report_unseen(held_out)
         if corpus.is_dir():
             report_corpus(corpus)
         else:

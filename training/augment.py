@@ -1,6 +1,7 @@
 """Longer and messier messages, composed from the written ones by rules that keep the label known."""
 
 import random
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -19,6 +20,15 @@ _BUT_AND_THANKS = {
     "ko": ("근데", "감사합니다"),
 }
 _FILLERS = ("ok", "okay", "hmm", "so", "oh", "ah", "well", "alright", "hey", "ok so", "right", "also", "and", "yeah")
+_LINKS = ("in the", "on the", "for the", "of the", "from the", "with the", "for each", "inside the", "when we call the")
+_NOUNS = re.findall(
+    r"\w+",
+    """account admin api branch button cache card chart client column config container database dialog doc endpoint
+    event export field file filter folder form function handler header hook image index invoice job layout list log
+    menu message model module note order page panel parser project query queue record repo report request route row
+    schema screen script section server service session settings sheet sidebar state table tag task template token
+    view worker""",
+)
 _ENDINGS = ("", "", ".", ".", "!", "...")
 _CODE = "```\nconst total = items.map(price);\n```"
 _ERROR = "TypeError: cannot read properties of undefined"
@@ -54,6 +64,8 @@ def _compositions(example: Example, pools: Pools, rng: random.Random) -> Iterato
     yield text
     yield joined(text, any_of("request"))
     yield joined(text, *(any_of("request") for _ in range(rng.randint(2, 4))))
+    yield _lengthened(text, language, rng)
+    yield _lengthened(text, language, rng) + ", " + any_of("request")
     yield f"{rng.choice(_FILLERS) if language == 'en' else 'ok'}{rng.choice((',', '', '.'))} {text}"
     if label == "praise":
         yield joined(text, any_of("praise"))
@@ -70,6 +82,20 @@ def _compositions(example: Example, pools: Pools, rng: random.Random) -> Iterato
     if label == "correction":
         yield joined(any_of("request"), text)
         yield joined(text, thanks)
+
+
+def _lengthened(text: str, language: str, rng: random.Random) -> str:
+    """Real people name things at length. Without this, a long sentence would be a sign of a neutral one."""
+    if language != "en" or "\n" in text or text.count(" ") < 3:
+        return text
+
+    def thing() -> str:
+        return " ".join(rng.sample(_NOUNS, rng.randint(1, 2)))
+
+    text = text.replace(" the ", f" the {rng.choice(_NOUNS)} ", 1)
+    body = text.rstrip(".?!")
+    places = "".join(f" {rng.choice(_LINKS)} {thing()}" for _ in range(rng.randint(1, 3)))
+    return body + places + text[len(body) :]
 
 
 def _closed(sentence: str, rng: random.Random) -> str:

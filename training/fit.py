@@ -13,6 +13,7 @@ from tautrace.signals.turns.model import LABELS, Model
 
 from .augment import augment
 from .examples import Example, public_examples, set_aside
+from .keywords import keyword_labels
 from .patterns import pattern_examples
 
 SEED = 0
@@ -26,16 +27,22 @@ def training_set(written: list[Example], feedback: Path) -> list[Example]:
     """The written examples, what is composed from them, the filled patterns, and public text that people labelled."""
     languages = {example.language for example in written}
     requests = public_examples(feedback / "hwu64" / "train.jsonl", weight=0.4)
-    # A review comment that is not neutral in mood may well be a correction, which that set has no class for.
-    reviews = public_examples(feedback / "premo" / "messages.jsonl", weight=0.2)
+    reviews = public_examples(feedback / "premo" / "messages.jsonl", weight=0.1)
+    comments = public_examples(feedback / "goemotions" / "train.jsonl", weight=0.05)
     return [
         *written,
         *augment(written, copies=8, seed=SEED),
         *pattern_examples(languages, copies=5, weight=0.2, seed=SEED),
         *(example for example in requests if not set_aside(example.text)),
-        *(example for example in reviews if example.label == "neutral"),
-        *public_examples(feedback / "goemotions" / "train.jsonl", weight=0.05),
+        *_plainly_labelled([*(example for example in reviews if example.label == "neutral"), *comments]),
     ]
+
+
+def _plainly_labelled(examples: list[Example]) -> list[Example]:
+    """Neutral in mood is not neutral here: "use X instead" is a correction. So such rows are left out."""
+    keywords = keyword_labels(pl.Series([example.text for example in examples]))
+    pairs = zip(examples, keywords, strict=True)
+    return [example for example, keyword in pairs if example.label != "neutral" or keyword == "neutral"]
 
 
 def fit(examples: list[Example], families: Collection[str] = FAMILIES) -> Model:

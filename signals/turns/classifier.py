@@ -11,7 +11,7 @@ from .lexicon import run_starts
 from .model import LABELS, Model
 from .sentences import LONGEST_READ
 
-VERSION = "1"  # raise it with any change to the weights, the cues or the features
+VERSION = "2"  # raise it with any change to the weights, the cues or the features
 _BATCH_BYTES = 600_000  # bounds the memory in use
 
 _shipped_model = cache(Model.load)

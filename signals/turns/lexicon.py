@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from .sentences import CLOSE, OPEN, phrase_tokens
 
 CUE_FOLDER = Path(__file__).parent / "cues"
-PLAIN_WORD = "word"
+PLAIN_WORD, DENIED = "word", "denied"
 
 
 @dataclass(frozen=True)
@@ -28,10 +28,10 @@ class Lexicon:
 
 @cache
 def load_lexicon() -> Lexicon:
-    # English comes first, so that it wins ties and lends its words to the other languages.
+    # English comes first, so that it wins ties.
     files = sorted(CUE_FOLDER.glob("*.txt"), key=lambda file: (file.stem != "en", file.stem))
     entries = pl.concat(read_entries(file).with_columns(language=number) for number, file in enumerate(files))
-    cues = [PLAIN_WORD, *sorted(set(entries["cue"]) - {PLAIN_WORD})]
+    cues = [PLAIN_WORD, DENIED, *sorted(set(entries["cue"]) - {PLAIN_WORD})]
     # A phrase stands before its own beginning, so the longest is found. OPEN alone stands for any other word.
     phrases = pl.concat([pl.Series("phrase", [OPEN]), entries["phrase"].unique()]).sort(descending=True)
     numbering = pl.Enum(phrases)
@@ -40,8 +40,10 @@ def load_lexicon() -> Lexicon:
     language = entries["language"].to_numpy()
 
     meanings = np.zeros((len(phrases), len(files)), np.int64)
-    listed, first = np.unique(phrase, return_index=True)
-    meanings[listed] = cue[first, None]
+    # English and other scripts count in any message. The rest do not: "top" praises in German, but not in English.
+    shared = (language == 0) | ~entries["phrase"].str.contains("[a-z]").to_numpy()
+    listed, first = np.unique(phrase[shared], return_index=True)
+    meanings[listed] = cue[shared][first, None]
     meanings[phrase, language] = cue
     votes = np.zeros_like(meanings)
     votes[phrase, language] = 12 // np.bincount(phrase)[phrase]
@@ -83,7 +85,7 @@ def _negate(sentence: NDArray[np.int64], cue: NDArray[np.int64], lexicon: Lexico
     before_negator |= beside(before_negator & between, -1)
     verb = among("works", "helped", "like", "fixed")
     denied = (after_negator & (verb | among("great", "good", "better", "right"))) | (before_negator & verb)
-    return np.where(denied, len(lexicon.cues), cue)
+    return np.where(denied, lexicon.cues.index(DENIED), cue)
 
 
 def run_starts(values: NDArray[np.integer]) -> NDArray[np.int64]:

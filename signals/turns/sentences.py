@@ -15,7 +15,7 @@ _EDGE = r"(?-u:\b)"
 _ERROR = (
     rf"{_EDGE}(?:[A-Za-z.]+(?:Error|Exception)(?::| at )|Traceback \(|Uncaught |Segmentation fault|ERROR|ERR!"
     rf"|FAIL(?:ED)?{_EDGE}|E[A-Z]{{4,12}}:|[Ee]rror(?:\[[A-Z0-9]+\]| TS[0-9]+):|(?:panic|fatal|Error): )|^error: "
-    r"|: (?:error: |syntax error|undefined: |command not found|No such file)|\*\*\* \["
+    r"|: (?:error: |syntax error|undefined: |command not found|No such file)|\*\*\* \[|\[error\]"
 )
 _MACHINE_LINE = (
     r"^(?:(?: {2,}|\t)[^\s*•0-9-]|[ \t]*(?:[$>{}|│⎿❯➜]|<[a-z/]|//|#!|@@|[0-9]{4}-[0-9]{2}-|\[?[0-9]{2}:[0-9]{2}:)).*$"
@@ -47,7 +47,10 @@ _FOLDED = {
     " <3": "👍",
 }
 _SPELLINGS = (
-    (r"`[^`\n]+`|https?://\S+|[a-z0-9]+(?:[/_][a-z0-9.-]*[a-z0-9]|\.[a-z0-9]{1,4}(?-u:\b))+", " 0 "),  # names in code
+    (
+        r"`[^`\n]+`|https?://\S+|@[a-z][a-z0-9_./-]*[a-z0-9]|[a-z0-9-]+(?:[/_][a-z0-9.-]*[a-z0-9]|\.[a-z0-9]{1,4}(?-u:\b))+",
+        " 0 ",
+    ),  # names in code
     (r"(?m)\[(?:image|pasted)[^\]\n]*\]|^ *[0-9]{1,2}[.)] ", " "),
     (rf"{_EDGE}(qu|[cdjlmnst])'", "${1} "),  # French elision
     ("'", ""),

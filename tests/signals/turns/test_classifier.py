@@ -87,12 +87,13 @@ def test_a_huge_paste_is_cut_and_the_words_around_it_are_kept():
         ("it isn't really good", ["that", "not", "very", "denied"]),
         ("Not that. Good", ["not", "that", "good"]),
         ("pas mal", ["great"]),
+        ("at the top", ["word"]),
         ("mais ça", ["but", "that"]),
         ("mais rótulos, por favor", ["less", "word", "comma", "please"]),
     ],
 )
 def test_cues_follow_negation_the_longest_phrase_and_the_language(text, cues):
-    names = [*load_lexicon().cues, "denied"]
+    names = load_lexicon().cues
     assert [names[cue] for cue in find_cues(split_sentences(pl.Series([text])))[1]] == cues
 
 
