@@ -176,10 +176,15 @@ class Explorer:
         scope = replace(scope, baselines=())
         return self.kept(("compare", scope, tuple(a.items()), tuple(b.items()), signal, margin, segments), make)
 
+    def estimator_input(self) -> pl.DataFrame:
+        """With the arms as codes, which saves the estimator from hashing their names for every filter."""
+        coded = cs.starts_with("arm:", "eligible:").cast(pl.Categorical)
+        return self.kept("input", lambda: self.sessions.select(_ESTIMATOR_COLUMNS).with_columns(coded))
+
     def _in_scope(self, scope: Scope) -> pl.DataFrame:
         unused = [] if scope.all_signals else self.idle_signals(scope)
         scores = [f"{kind}:{signal}" for signal in unused for kind in ("total", "units")]
-        return scope.select(self.sessions.select(_ESTIMATOR_COLUMNS).drop(scores))
+        return scope.select(self.estimator_input().drop(scores))
 
     def idle_signals(self, scope: Scope) -> list[str]:
         """Those of weight 0, which no other figure depends on. Leaving them out makes a filter a third quicker."""
@@ -221,7 +226,7 @@ def _prepare(explorer: Explorer) -> None:
     with suppress(TautraceError):  # the page that needs it meets the same error, and shows it
         for component in explorer.components[:1]:
             explorer.tables(explorer.measured_from(Scope(), component, explorer.reference(component)), component)
-        _ = explorer.sessions
+        explorer.estimator_input()
 
 
 def labelled(table: pl.DataFrame, labels: Mapping[str, str]) -> pl.DataFrame:

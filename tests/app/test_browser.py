@@ -3,6 +3,7 @@
 import re
 from urllib.parse import parse_qs, urlsplit
 
+import openpyxl
 import polars as pl
 import pytest
 from playwright.sync_api import expect
@@ -65,7 +66,8 @@ def tour(page):
 
 
 def cell(page, table, arm, heading):
-    found = page.get_by_role("table", name=table, exact=True)
+    found = page.locator(f'table[aria-label="{table}"]')  # an open menu hides it from a search by role
+    found.wait_for()
     place = [text.split("\n")[0] for text in found.locator("th").all_inner_texts()].index(heading)
     return found.locator("tbody tr", has=page.get_by_text(arm, exact=True)).locator("td").nth(place)
 
@@ -107,6 +109,7 @@ def test_a_filter_gives_the_commands_numbers_and_can_be_shared(page, demo, demo_
     page.get_by_role("combobox", name="plan").click()
     page.get_by_role("option", name="pro", exact=True).click()
     drawn(page, "in.plan=pro")
+    assert expected["rank"] == 1
 
     def check():
         shown = cell(page, "Leaderboard", expected["arm"], "Net Improvement").locator("b").inner_text()
@@ -153,10 +156,8 @@ def test_two_clicks_lead_from_a_number_to_units_that_add_up_to_it(page, demo, de
 
 
 def test_a_download_holds_the_filtered_table_and_its_stamp(page, demo, demo_url):
-    import openpyxl
-
     visit(page, f"{demo_url}/?in.plan=pro", "in.plan=pro")
-    page.get_by_role("button", name="Download").click()
+    page.get_by_role("button", name="Download", exact=True).click()
     with page.expect_download() as download:
         page.get_by_role("button", name="Excel").click()
     assert download.value.suggested_filename == f"leaderboard-{demo.run_id}.xlsx"

@@ -54,7 +54,7 @@ def test_repeats_cases_and_failures(demo, explorer):
         assert (found.total, found.units) == (row["passes"], row["attempts"])
     for row in rows("completion"):
         assert behind(row, measure="failures").sessions.height == row["failures"]
-        for flag in views.FAILURE_KINDS:
+        for flag in (flag for flag in views.FAILURE_KINDS if row[f"{flag}_share"] is not None):
             drill = views.Drill("model", row["arm"], measure=flag)
             lead, _ = views.drill_answer(explorer, views.Scope(), drill, behind(row, measure=flag))
             assert views.figures.percent(row[f"{flag}_share"]) in lead

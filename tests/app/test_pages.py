@@ -2,10 +2,12 @@
 
 import html
 import re
+import socket
 import subprocess
 import sys
 
 import pytest
+from streamlit.components.v2.component_manager import BidiComponentManager
 from streamlit.testing.v1 import AppTest
 
 from tautrace.pipelines.config import Config
@@ -13,6 +15,12 @@ from tests.app import logs
 from tests.support import tautrace
 
 PAGES = ("leaderboard", "cost", "compare", "trends", "reliability", "sessions", "health")
+
+
+@pytest.fixture(autouse=True)
+def _no_search_for_components(monkeypatch):
+    """Each AppTest would read the metadata of every installed package."""
+    monkeypatch.setattr(BidiComponentManager, "discover_and_register_components", lambda *_, **__: None)
 
 
 def _script(name, store, show_transcripts):
@@ -24,7 +32,9 @@ def _script(name, store, show_transcripts):
 def text_of(snapshot, name, query=None, *, show_transcripts=True):
     app = AppTest.from_function(_script, args=(name, snapshot.folder.path, show_transcripts), default_timeout=300)
     app.query_params.update(query or {})
+    main = sys.modules["__main__"]
     app.run()
+    sys.modules["__main__"] = main  # Streamlit leaves its script there, and a spawned process would run it
     assert not app.exception, app.exception[0].stack_trace
     markup = " ".join(element.proto.body for element in app.get("html"))
     return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", markup)).split())
@@ -150,8 +160,6 @@ def test_the_app_loads_no_heavy_library():
 
 
 def test_a_port_in_use_is_a_plain_error(tmp_path):
-    import socket
-
     with socket.create_server(("127.0.0.1", 0)) as taken:
         result = tautrace("app", "--port", taken.getsockname()[1], cwd=tmp_path)
     assert result.returncode == 2

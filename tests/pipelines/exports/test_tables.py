@@ -1,5 +1,6 @@
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -11,6 +12,7 @@ from tautrace.pipelines.errors import TautraceError, UsageError
 from tautrace.pipelines.exports.formats import FORMATS
 from tautrace.pipelines.exports.tables import export_table, sheet, table_names
 from tests.app import logs
+from tests.pipelines.exports.test_formats import Page
 from tests.support import tautrace
 
 
@@ -22,7 +24,7 @@ def test_every_table_has_every_format_and_is_documented(awkward):
     reference = (Path(__file__).parents[3] / "docs/exports.md").read_text(encoding="utf-8")
     for name in table_names(awkward):
         found = sheet(awkward, name)
-        short = type(found)(name, found.table.head(5), found.stamp)
+        short = replace(found, table=found.table.head(5))
         assert all(short.render(format) for format in FORMATS), name
         entry = re.search(rf"^### `{name}`\n(.*?)(?=^##|\Z)", reference, re.MULTILINE | re.DOTALL)
         assert entry, f"docs/exports.md lacks {name}"
@@ -131,8 +133,6 @@ def test_rejected_lines_are_quoted_only_when_asked(awkward):
 
 
 def test_the_report_stands_alone_and_keeps_the_logs_out(awkward, tmp_path):
-    from tests.pipelines.exports.test_formats import Page
-
     command(awkward, "report", "-o", tmp_path / "report.html")
     report = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert report.count("<svg") >= 3

@@ -1,6 +1,7 @@
 import os
 import threading
 from datetime import date
+from functools import partial
 
 import polars as pl
 import pytest
@@ -50,8 +51,6 @@ def test_two_who_ask_the_same_share_the_work():
 
 
 def test_a_worker_that_dies_is_a_plain_error_and_is_replaced():
-    from functools import partial
-
     with pytest.raises(TautraceError, match="stopped"):
         in_worker(partial(os._exit, 1))
     assert in_worker(os.getpid) != os.getpid()
