@@ -1,5 +1,6 @@
 """The pieces that pages are made of. Text reaches the browser through `tag`, which escapes it."""
 
+import re
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
@@ -39,7 +40,9 @@ def prose(text: str) -> Html:
 
 def answer(lead: str, more: str = "", *chips: Html | None) -> None:
     below = tag("div", *chips, kind="chips") if any(chips) else None
-    show(tag("h1", prose(lead), kind="answer"), tag("p", prose(more), kind="more") if more else None, below)
+    parts = re.split(r"(\((?:95% interval|plausibly) [^()]*\))", lead)
+    words = (tag("span", part, kind="aside") if place % 2 else prose(part) for place, part in enumerate(parts))
+    show(tag("h1", *words, kind="answer"), tag("p", prose(more), kind="more") if more else None, below)
 
 
 def section(title: str, text: str = "") -> None:

@@ -26,7 +26,7 @@ def confirm(place: DeltaGenerator, view: View, standing: views.Standing) -> None
             view,
             standing,
             _AHEAD,
-            f"It is ahead of every other arm, and beats {rival} on the stricter test too.",
+            f"It leads every arm, and passes the stricter test against {rival}.",
             ship=True,
         )
         return
@@ -42,8 +42,9 @@ def confirm(place: DeltaGenerator, view: View, standing: views.Standing) -> None
             ship=False,
         )
         return
+    guarded = views.listed(map(view.explorer.title, doubts))
     why = (
-        f"A loss on {views.listed(map(view.explorer.title, doubts))} is not ruled out."
+        f"The stricter test for a switch cannot yet rule out a loss on {guarded}."
         if doubts
         else "The lead could still fade."
     )

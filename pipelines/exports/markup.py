@@ -9,7 +9,7 @@ import polars as pl
 from .figures import UNKNOWN
 from .text import html_text, markdown_text
 
-_FIGURE = r"^[<>+−-]?\$?[\d,.]+( ?(%|pts))?$"
+_FIGURE = r"^([<>+−-]?\$?[\d,.]+( ?(%|pts))?( to |\u00a0\(|\))?|–)*$"
 # Nothing but the page's own style may load, whatever a cell holds.
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 

@@ -53,7 +53,7 @@ def trends_answer(trends: pl.DataFrame, leader: str | None) -> str | None:
     first, last = latest["period"][0], latest["period_end"][0]
     when = f"On {day(first)}" if first == last else f"From {day(first)} to {day(last)}"
     busiest = latest.sort("share", "arm").row(-1, named=True)
-    traffic = f"{when}, {busiest['arm']} took {percent(busiest['share'])} of the sessions, and no arm more."
+    traffic = f"{when}, the largest share of sessions was {percent(busiest['share'])}, for {busiest['arm']}."
     net = pl.col("net_improvement")
     own = trends.drop_nulls("net_improvement").with_columns(top=net == net.max().over("period"))
     own = own.filter(pl.col("arm") == leader) if leader else own.clear()

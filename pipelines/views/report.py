@@ -19,6 +19,7 @@ from .standing import Standing, cost_answer
 from .terms import DESIGNS, FAILURE_KINDS, TERMS
 
 _CHART_WIDTH = 900
+_FONT = {"font": "Arial, Liberation Sans, sans-serif"}  # as wide for the reader as for the converter
 _MOST_DETAILS = 100
 _EXPLAINED = (
     "Net Improvement",
@@ -41,7 +42,7 @@ def report(snapshot: Snapshot, *, title: str = "Agent leaderboard", with_text: b
         f"<h1>{html_text(title)}</h1>",
         _paragraph(f"{manifest.counts.sessions:,} sessions, published {manifest.created_at:%d %B %Y}.", "note"),
         _paragraph(SIMULATED, "caution") if manifest.simulated else "",
-        *_overview(snapshot),
+        *_overview(explorer),
         *(part for component in explorer.components for part in _component(explorer, component)),
         *_health(snapshot, with_text),
         *(_details(snapshot) if with_text else ()),
@@ -53,13 +54,14 @@ def report(snapshot: Snapshot, *, title: str = "Agent leaderboard", with_text: b
     return html_document(title, "\n".join(filter(None, parts)))
 
 
-def _overview(snapshot: Snapshot) -> Iterator[str]:
+def _overview(explorer: Explorer) -> Iterator[str]:
+    snapshot = explorer.snapshot
     checks = snapshot.table("checks")
     if "fail" in checks["status"]:
         yield _paragraph(health_answer(checks), "caution")
     if (summary := snapshot.table("summary")).height > 1:
         for component, headline in summary.select("component", "headline").rows():
-            yield f"<p><b>{html_text(component)}:</b> {html_text(headline)}</p>"
+            yield f"<p><b>{html_text(component)}:</b> {html_text(explorer.with_titles(headline))}</p>"
 
 
 def _component(explorer: Explorer, component: str) -> Iterator[str]:
@@ -175,5 +177,7 @@ def _figure(chart: Chart | None) -> str:
 
     if chart is None:
         return ""
-    drawing = vl_convert.vegalite_to_svg(chart | {"width": _CHART_WIDTH}, allowed_base_urls=[])
+    drawing = vl_convert.vegalite_to_svg(
+        chart | {"width": _CHART_WIDTH, "config": chart["config"] | _FONT}, allowed_base_urls=[]
+    )
     return f'<figure role="img" aria-label="{html_text(chart["description"])}">{drawing}</figure>'

@@ -83,7 +83,7 @@ def _place_names(rows: list[Chart], scale: Callable[[float], float]) -> None:
         ):
             left = x + dx - width * (align == "right")
             clashes = (left < end and start < left + width and abs(y + dy - at) < _LINE for start, end, at in taken)
-            if -60 <= left <= _USUAL_WIDTH + 60 - width and not any(clashes):
+            if -30 <= left <= _USUAL_WIDTH + 30 - width and not any(clashes):
                 taken.append((left, left + width, y + dy))
                 row |= {"name": name, "align": align, "dx": dx, "dy": dy}
                 break
