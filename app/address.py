@@ -85,7 +85,12 @@ def bound(name: str, value: Any, encode: Callable[[Any], Value], clear: Sequence
     """The arguments that tie a widget to a parameter."""
     key = f"control-{name}"
     st.session_state[key] = value
-    return {"key": key, "on_change": lambda: write({name: encode(st.session_state[key])}, clear=clear)}
+
+    def changed() -> None:
+        if st.session_state[key] != value:  # the browser's Back button reports every widget as changed
+            write({name: encode(st.session_state[key])}, clear=clear)
+
+    return {"key": key, "on_change": changed}
 
 
 def select(

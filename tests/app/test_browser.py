@@ -124,6 +124,9 @@ def test_a_filter_gives_the_commands_numbers_and_can_be_shared(page, demo, demo_
     page.wait_for_url(re.compile(r"/cost\?in\.plan=pro"))
     page.get_by_role("button", name="Reset").click()
     expect(page.get_by_role("button", name="All segments")).to_be_visible()
+    page.wait_for_url(re.compile(r"/cost\??$"))
+    page.go_back()
+    expect(page.get_by_role("button", name="plan: pro")).to_be_visible()
 
 
 def test_two_clicks_lead_from_a_number_to_units_that_add_up_to_it(page, demo, demo_url):
