@@ -47,6 +47,6 @@ def answer(view: View, design: str, lead: str, more: str = "") -> None:
         checks = ui.chip("Every check passed", "ok", href=health)
     alone = len(view.explorer.arms(view.component)) == 1
     kind = ui.chip("Descriptive: there is one arm", "info") if alone else _design(design)
-    ui.answer(*map(view.explorer.with_titles, (lead, more)), kind, checks)
+    ui.answer(view.explorer.with_titles(lead), view.explorer.with_titles(more), kind, checks)
     for check, message in failed.select("check", "message").rows():
         ui.notice(f"The check `{check}` failed. {message}", "fail")

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 if __name__ == "__main__":
-    from tautrace.app.main import main
+    from tautrace.app.main import main  # pyright: ignore[reportMissingImports]
 
     store, transcripts = sys.argv[1:]
     main(Path(store), show_transcripts=transcripts == "show")

@@ -14,7 +14,7 @@ from .toolbar import toolbar
 from .view import View
 
 _HERE = Path(__file__).parent
-_SECONDS_BETWEEN_LOOKS = 3
+_SECONDS_BETWEEN_LOOKS = 5
 _SCREENS: dict[str, tuple[str, Callable[[View], None]]] = {
     "leaderboard": ("Leaderboard", leaderboard.show),
     "cost": ("Cost", cost.show),

@@ -40,7 +40,7 @@ def prose(text: str) -> Html:
 
 def answer(lead: str, more: str = "", *chips: Html | None) -> None:
     below = tag("div", *chips, kind="chips") if any(chips) else None
-    parts = re.split(r"(\((?:95% interval|plausibly) [^()]*\))", lead)
+    parts = re.split(r"(\((?:95% interval|plausibly) [^()]*\)[.,]?)", lead)
     words = (tag("span", part, kind="aside") if place % 2 else prose(part) for place, part in enumerate(parts))
     show(tag("h1", *words, kind="answer"), tag("p", prose(more), kind="more") if more else None, below)
 

@@ -16,7 +16,7 @@ import polars as pl
 from msgspec.structs import replace
 
 from benchmarks.app_driver import chromium, new_page, serving, serving_app, wait_until_drawn
-from tautrace.models.analyse import analyse
+from tautrace.models.analyse import TABLES, analyse
 from tautrace.pipelines.config import Config
 from tautrace.pipelines.runner import run
 from tautrace.pipelines.simulate.logs import write_logs
@@ -42,7 +42,8 @@ def build_store(folder: Path, sessions: int) -> Snapshot:
         for copy in range(sessions // scored.height + 1)
     )
     table = pl.concat(copies).head(sessions).sort("session_id")
-    analysis = analyse(table, seed.settings)
+    # Repeating sessions turns chance imbalance into a failed check, and a failed check would spare the app some work.
+    analysis = analyse(table, seed.settings, only=set(TABLES) - {"checks"})
     tables = {name: seed.table(name) for name in seed.manifest.tables} | analysis.tables
     carried = {
         name: getattr(seed.manifest, name) for name in ("simulated", "config", "settings", "signals", "versions")

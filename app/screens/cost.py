@@ -59,10 +59,11 @@ def _sureness(place: DeltaGenerator, view: View, cheap: str, best: str, margin: 
     component = view.component
     found = view.explorer.compare(view.scope, {component: cheap}, {component: best}, margin=margin)
     link = address.link("compare", {f"a.{component}": cheap, f"b.{component}": best, "margin": f"{100 * margin:g}"})
-    text, tone = {
+    remarks: dict[str, tuple[str, ui.Tone]] = {
         "unknown": (f"It is not yet certain that {cheap} is that close to {best}.", "warn"),
         "worse": (f"But a full comparison finds {cheap} worse than {best}.", "fail"),
-    }.get(found.verdict, (f"A full comparison confirms that {cheap} is no worse than that.", "ok"))
+    }
+    text, tone = remarks.get(found.verdict, (f"A full comparison confirms that {cheap} is no worse than that.", "ok"))
     with place:
         ui.notice(text, tone, ui.tag("a", "Compare the two →", href=link))
 
@@ -95,7 +96,7 @@ def _row(view: View, arm: views.Row) -> list[ui.Html]:
 
 def _measures(view: View, standing: views.Standing, measures: pl.DataFrame) -> ui.Html:
     found = {(row["arm"], row["measure"]): row for row in measures.to_dicts()}
-    names = measures["measure"].unique(maintain_order=True).to_list()
+    names: list[str] = measures["measure"].unique(maintain_order=True).to_list()
 
     def cell(arm: str, name: str) -> ui.Html:
         row, style = found.get((arm, name), {}), figures.percent if name.endswith("_share") else figures.amount

@@ -9,6 +9,10 @@ from . import cases, failures
 
 figures = views.figures
 _TABLES = ("reliability", "pass_k", "cases", "completion", "failures", "approval", "diagnosis")
+_DIAGNOSIS_CHARTS: dict[str, tuple[str, views.charts.Kind]] = {
+    "skill": ("Skill: 0 is blind, 1 the oracle", "number"),
+    "knowing_doing_gap": ("Steps with harm, though the problem was named", "percent"),
+}
 
 
 def show(view: View) -> None:
@@ -98,17 +102,9 @@ def _diagnosis(view: View, diagnosis: pl.DataFrame) -> None:
         "Knowing against doing", "On long tasks: does the agent name a problem, and does naming it prevent the harm?"
     )
     rows = diagnosis.to_dicts()
-    for name, title, kind in (
-        ("skill", "Skill: 0 is blind, 1 the oracle", "number"),
-        ("knowing_doing_gap", "Harm though named", "percent"),
-    ):
-        if diagnosis[name].count():
-            ui.chart(
-                views.charts.interval_chart(
-                    [view.pictures.point(r, name, f"{name}_low", f"{name}_high") for r in rows], title, kind
-                )
-            )
-            break
+    if charted := next((name for name in _DIAGNOSIS_CHARTS if diagnosis[name].count()), None):
+        points = [view.pictures.point(row, charted, f"{charted}_low", f"{charted}_high") for row in rows]
+        ui.chart(views.charts.interval_chart(points, *_DIAGNOSIS_CHARTS[charted]))
     styles = {"skill": figures.amount, "detection_rate": figures.percent, "detection_lag": figures.amount}
     styles |= {
         "knowing_doing_gap": figures.percent,

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from importlib.resources import files
+from pathlib import Path
 
 import polars as pl
 
@@ -76,7 +76,7 @@ def html_stamp(stamp: Mapping[str, str]) -> str:
 
 def html_document(title: str, body: str) -> str:
     """A page that needs no other file, around markup that is already safe."""
-    style = files(__package__).joinpath("page.css").read_text(encoding="utf-8")
+    style = Path(__file__).with_name("page.css").read_text(encoding="utf-8")
     return (
         '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'

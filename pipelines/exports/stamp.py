@@ -57,4 +57,4 @@ def _estimator(settings: Settings) -> str:
         settings.covariates and f"covariates {', '.join(settings.covariates)}",
         "95% intervals",
     )
-    return ", ".join(part for part in parts if part)
+    return ", ".join(str(part) for part in parts if part)

@@ -14,7 +14,6 @@ from .formats import format_named, render
 from .stamp import stamp
 
 _ON_DEMAND = ("arena", "state_differences")
-_ARENA_SOURCES = ("leaderboard", "effects")
 _NO_DIFFERENCES = "Needs failed `verdict` events with `expected_state` and `final_state`, in a store that keeps text."
 
 
@@ -51,15 +50,13 @@ def sheet(snapshot: Snapshot, name: str, *, by: str | None = None, with_text: bo
     """`by` repeats the estimate for each value of a context key. `with_text` keeps the lines that `rejects` quotes."""
     _require_table(snapshot, name)
     found = _by_segment(snapshot, name, by) if by else _stored(snapshot, name)
-    board = found.tables.get("leaderboard")
+    board = found.tables["leaderboard"]
     made = Sheet(name, pl.DataFrame(), stamp(snapshot, board=board), found.notes.get(name), snapshot.settings.scale)
     if name == "arena":
-        table = arena.arena_leaderboard(
-            *map(found.tables.__getitem__, _ARENA_SOURCES), snapshot.manifest.created_at.date()
-        )
+        table = arena.arena_leaderboard(board, found.tables["effects"], snapshot.manifest.created_at.date())
         return replace(made, table=table, note=arena.NOTE if table.is_empty() else None)
     table = found.tables[name].drop("text") if name == "rejects" and not with_text else found.tables[name]
-    return replace(made, table=with_provenance(name, table, found.tables["leaderboard"], snapshot.run_id))
+    return replace(made, table=with_provenance(name, table, board, snapshot.run_id))
 
 
 def with_provenance(name: str, table: pl.DataFrame, leaderboard: pl.DataFrame, run_id: str) -> pl.DataFrame:
@@ -87,7 +84,7 @@ def _stored(snapshot: Snapshot, name: str) -> Analysis:
 
 
 def _sources(name: str) -> set[str]:
-    return set(_ARENA_SOURCES) if name == "arena" else {"leaderboard", name}
+    return {"leaderboard", "effects" if name == "arena" else name}
 
 
 def _by_segment(snapshot: Snapshot, name: str, key: str) -> Analysis:

@@ -64,7 +64,7 @@ def trends_answer(trends: pl.DataFrame, leader: str | None) -> str | None:
 
 
 def health_answer(checks: pl.DataFrame) -> str:
-    failed, warned = (checks["status"].eq(status).sum() for status in ("fail", "warn"))
+    failed, warned = (checks.filter(status=status).height for status in ("fail", "warn"))
     if failed:
         names = listed(checks.filter(pl.col("status") == "fail")["check"].unique(maintain_order=True))
         return f"{counted(failed, 'check')} failed ({names}). Do not act on the results until that is understood."

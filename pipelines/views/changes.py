@@ -41,8 +41,14 @@ def changes_since_last_run(snapshot: Snapshot, component: str) -> Changes | None
         f"the store has {counted(abs(added), 'session')} {'fewer' if added < 0 else 'more'}.",
         *(moves or ["No arm's standing changed by more than chance would explain."]),
     ]
-    if (previous.settings, previous.manifest.signals) != (snapshot.settings, snapshot.manifest.signals):
+    if _method(previous) != _method(snapshot):
         sentences.append(
             "The settings or the signals changed too, so the two runs do not measure quite the same thing."
         )
     return Changes(" ".join(sentences), arms)
+
+
+def _method(snapshot: Snapshot) -> object:
+    """What the leaderboard's figures depend on, besides the sessions."""
+    extras = {"compare": True, "causal": {"heterogeneity", "routing"}}
+    return snapshot.settings.model_dump(exclude=extras), snapshot.manifest.signals

@@ -28,10 +28,10 @@ def assign_marks(leaderboard: pl.DataFrame) -> dict[tuple[str, str], Mark]:
     """An arm's name picks its mark. Where two pick the same, the older keeps it, so a newcomer moves no other arm."""
     marks = {}
     for (component,), arms in leaderboard.sort("first_seen", "arm", nulls_last=True).group_by("component"):
+        free: dict[int, Mark] = {}
         for place, arm in enumerate(arms["arm"]):
-            if place % len(COLOURS) == 0:
-                start = place % len(_MARKS)
-                free = dict(enumerate(_MARKS[start : start + len(COLOURS)]))
+            start = place % len(_MARKS)
+            free = free or dict(enumerate(_MARKS[start : start + len(COLOURS)]))
             wanted = zlib.crc32(arm.encode()) % len(COLOURS)
             marks[component, arm] = free.pop(min(free, key=lambda slot: (slot - wanted) % len(COLOURS)))
     return marks
