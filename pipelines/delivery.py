@@ -3,13 +3,14 @@
 import os
 import time
 from collections.abc import Sequence
-from pathlib import Path
 
 import polars as pl
 
 from ..models.analyse import TABLES
 from .config import Config, Export, WebhookEvent
 from .errors import TautraceError, UsageError
+from .exports.formats import format_named
+from .exports.output import replace_file
 from .stages.results import INPUT_TABLES
 from .stages.standings import Change
 from .store.snapshot import DERIVED_TABLES, Snapshot
@@ -21,10 +22,9 @@ def check_exports(exports: Sequence[Export]) -> None:
     """A misspelt export is refused before the run, not found after it."""
     if not exports:
         return
-    from .exports.formats import format_named
-    from .exports.tables import _ON_DEMAND
+    from .exports.tables import ON_DEMAND
 
-    names = (*TABLES, *INPUT_TABLES, *DERIVED_TABLES, *_ON_DEMAND, "report")
+    names = (*TABLES, *INPUT_TABLES, *DERIVED_TABLES, *ON_DEMAND, "report")
     for export in exports:
         format_named(export.format or export.path.suffix)
         if export.table not in names:
@@ -36,7 +36,7 @@ def write_exports(snapshot: Snapshot, exports: Sequence[Export]) -> list[str]:
     problems = []
     for export in exports:
         try:
-            _replace(export.path, _render(snapshot, export))
+            replace_file(export.path, _render(snapshot, export))
         except (TautraceError, OSError) as error:
             problems.append(f"The export {export.path} was not written: {getattr(error, 'strerror', None) or error}")
     return problems
@@ -46,16 +46,6 @@ def _render(snapshot: Snapshot, export: Export) -> bytes:
     from .exports.tables import export_table
 
     return export_table(snapshot, export.table, format=export.format or export.path.suffix[1:], by=export.by)
-
-
-def _replace(path: Path, content: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.new")
-    try:
-        draft.write_bytes(content)
-        os.replace(draft, path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def announce(snapshot: Snapshot, changes: Sequence[Change], config: Config) -> list[str]:

@@ -4,6 +4,7 @@ import polars as pl
 
 from . import turns
 from .custom.rules import annotate_rules, searches
+from .memo import Memo
 from .patterns import where
 from .record import annotate as record
 from .replies import annotate_replies
@@ -17,12 +18,14 @@ from .versions import digest
 # Raise this when a change to the code alters any annotation.
 VERSION = "1"
 
+_label_turns = Memo(turns.label_turns)
+
 
 def annotate(events: pl.DataFrame, settings: SignalSettings) -> pl.DataFrame:
     """Add compact codes for what the text says, so that scoring needs no text. No code holds any of it."""
     from_user = events.select(of_type("user")).to_series()
     annotated = events.with_columns(
-        where(from_user, events["text"], turns.label_turns).alias("label"),
+        where(from_user, events["text"], _label_turns).alias("label"),
         *annotate_replies(events),
         annotate_commands(events, settings.shell_tools),
         annotate_outputs(events),

@@ -13,7 +13,7 @@ from .figures import with_units
 from .formats import format_named, render
 from .stamp import stamp
 
-_ON_DEMAND = ("arena", "state_differences")
+ON_DEMAND = ("arena", "state_differences")
 _NO_DIFFERENCES = "Needs failed `verdict` events with `expected_state` and `final_state`, in a store that keeps text."
 
 
@@ -32,7 +32,7 @@ class Sheet:
 
 
 def table_names(snapshot: Snapshot) -> list[str]:
-    return [*snapshot.table_names, *_ON_DEMAND]
+    return [*snapshot.table_names, *ON_DEMAND]
 
 
 def export_table(snapshot: Snapshot, name: str, *, format: str, by: str | None = None) -> bytes:
