@@ -103,22 +103,24 @@ def bare_page(browser: "Browser", folder: Path) -> float:
         return seconds(lambda: (page.goto(url), page.get_by_text("ready", exact=True).wait_for()))
 
 
+def measure(snapshot: Snapshot, scratch: Path) -> dict[str, float]:
+    with chromium() as browser:
+        with serving_app(snapshot.folder.path) as url, new_page(browser) as page:
+            times = visit(page, url)
+        times["baseline: an empty Streamlit page"] = bare_page(browser, scratch)
+    boards = ("leaderboard", "effects", "costs", "summary")
+    direct = seconds(lambda: analyse(snapshot.session_table(), snapshot.settings, only=boards))
+    return times | {"baseline: read and estimate, no browser": direct}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sessions", type=int, default=1_000_000)
     parser.add_argument("--visits", type=int, default=3)
     options = parser.parse_args()
-    with TemporaryDirectory() as scratch, chromium() as browser:
-        snapshot, visits = build_store(Path(scratch), options.sessions), []
-        boards = ("leaderboard", "effects", "costs", "summary")
-        for _ in range(options.visits):
-            with serving_app(snapshot.folder.path) as url, new_page(browser) as page:
-                times = visit(page, url)
-            times["baseline: an empty Streamlit page"] = bare_page(browser, Path(scratch))
-            times["baseline: read and estimate, no browser"] = seconds(
-                lambda: analyse(snapshot.session_table(), snapshot.settings, only=boards)
-            )
-            visits.append(times)
+    with TemporaryDirectory() as scratch:
+        snapshot = build_store(Path(scratch), options.sessions)
+        visits = [measure(snapshot, Path(scratch)) for _ in range(options.visits)]
     print(f"{options.sessions:,} sessions; seconds over {options.visits} visits\n")
     print("| step | median | slowest | target |\n|---|---|---|---|")
     for name in visits[0]:
