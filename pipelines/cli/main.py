@@ -1,6 +1,6 @@
 """The `tautrace` command. Each subcommand imports its libraries when it runs, so that `--help` answers at once."""
 
-import importlib.util
+import importlib
 import os
 import sys
 from typing import Annotated
@@ -22,8 +22,7 @@ cli = typer.Typer(
 )
 for _panel, _names in _COMMANDS.items():
     for _name in _names:
-        if importlib.util.find_spec(f"{__package__}.{_name}"):
-            cli.command(_name, rich_help_panel=_panel)(importlib.import_module(f".{_name}", __package__).command)
+        cli.command(_name, rich_help_panel=_panel)(importlib.import_module(f".{_name}", __package__).command)
 
 
 def _print_version(wanted: bool) -> None:

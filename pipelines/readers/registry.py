@@ -1,7 +1,7 @@
 """The known formats, and choosing one for a file."""
 
 import gc
-import importlib.util
+import importlib
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -47,8 +47,7 @@ _LOG_WORDS = re.compile(
 @cache
 def readers(custom: tuple[str, ...] = ()) -> tuple[Reader, ...]:
     """A team's own readers, named as `module:NAME`, come before the built-in ones."""
-    present = [name for name in _MODULES if importlib.util.find_spec(f"{__package__}.{name}")]
-    return (*map(_load, custom), *(importlib.import_module(f".{name}", __package__).READER for name in present))
+    return (*map(_load, custom), *(importlib.import_module(f".{name}", __package__).READER for name in _MODULES))
 
 
 def _load(reference: str) -> Reader:
