@@ -48,7 +48,7 @@ def read(source: Source, sink: Sink) -> None:
 
 def _emit(sink: Sink, parts: Parts, trial: Trial | None, stand_in: Document | None = None) -> None:
     first = parts.main[0] if parts.main else None
-    run = Run(sink, run_id(first, trial))
+    run, first_row = Run(sink, run_id(first, trial)), len(sink.buffer.rows)
     steps = _own_steps(parts.main)
     model = _header(run, first or stand_in or {}, steps, trial)
     header = last_event(sink)
@@ -69,6 +69,12 @@ def _emit(sink: Sink, parts: Parts, trial: Trial | None, stand_in: Document | No
     run.close((trial and trial.ending) or ("finished" if main.stopped_itself else _limit(steps, trial)))
     if trial:
         trial.emit_verdict(run)
+    # A trial that was read before its trajectory arrived is this same run, and gives way to it.
+    if first is None:
+        for _, _, fields in sink.buffer.rows[first_row:]:
+            fields["priority"] = -1
+    elif trial and (trial.result.get("id") or trial.result.get("started_at")):
+        sink.alias(run_id(None, trial), run.id)
 
 
 def _own_steps(documents: list[Document]) -> list[Any]:

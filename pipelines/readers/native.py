@@ -29,7 +29,7 @@ def _is_event(value: Any) -> bool:
     kind = str(value.get("type")).strip().lower()
     if kind in ("user", "assistant", "system") and "text" not in value:
         return not _FOREIGN_KEYS & value.keys()
-    return kind in FIELDS
+    return kind in FIELDS or {"type", "seq"} <= value.keys()
 
 
 @dataclass(frozen=True, slots=True)

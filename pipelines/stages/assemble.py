@@ -1,5 +1,6 @@
 """Putting whole sessions in order."""
 
+import re
 from collections.abc import Mapping
 
 import polars as pl
@@ -28,8 +29,14 @@ def in_order(events: pl.DataFrame, paths: Mapping[int, str]) -> pl.DataFrame:
     return events.with_columns(pl.col("session").set_sorted(), index=row - starts)
 
 
+def _age(path: str) -> tuple[str, int]:
+    """By name, but for rotation: `app.jsonl.2` is older than `app.jsonl.1`, and that than `app.jsonl`."""
+    rotated = re.fullmatch(r"(.*\.(?:jsonl|ndjson|json|log))\.(\d{1,3})(?:\.\w+)?", path)
+    return (rotated[1], -int(rotated[2])) if rotated else (path, 0)
+
+
 def _order_by_time(keys: pl.DataFrame, paths: Mapping[int, str]) -> pl.Series:
-    by_path = sorted(keys["file_id"].drop_nulls().unique(), key=lambda file_id: (paths.get(file_id, ""), file_id))
+    by_path = sorted(keys["file_id"].drop_nulls().unique(), key=lambda file_id: (_age(paths.get(file_id, "")), file_id))
     file_rank = pl.col("file_id").replace_strict(by_path, range(len(by_path)), default=-1, return_dtype=pl.Int64)
     keys = (
         keys.with_row_index()

@@ -24,8 +24,11 @@ def drop_replaced(events: pl.DataFrame, lineages: Mapping[int, int]) -> pl.DataF
     """Of the versions of a rewritten file, the newest that mentions a session speaks for it."""
     if not lineages:
         return events
-    file_id = pl.col("file_id")
-    return events.filter(file_id == file_id.max().over("session_id", file_id.replace(dict(lineages))))
+    file_id, kind = pl.col("file_id"), pl.col("type")
+    # A table may be overwritten with the next day's rows, so only what can be corrected is replaced, type by type.
+    is_table = pl.col("format") == "table"
+    newest = file_id.max().over("session_id", file_id.replace(dict(lineages)), pl.when(is_table).then(kind))
+    return events.filter((file_id == newest) | (is_table & ~kind.is_in([*_JUDGEMENTS, "session"])))
 
 
 def keep_one_format(events: pl.DataFrame) -> pl.DataFrame:
@@ -97,7 +100,7 @@ def deduplicate(events: pl.DataFrame) -> Settled:
         "position",
         "ts",
         "output_tokens",
-        pl.col("priority").fill_null(0),
+        pl.col("priority").fill_null(0) - pl.col("type").str.starts_with("unknown:").cast(pl.Int8),
         key=keys.filter(copied).to_struct().rank("dense"),
         native=_IS_NATIVE,
         content=content_of(rows, rows.columns),

@@ -60,7 +60,7 @@ def _findings(scored: pl.DataFrame, sessions: pl.DataFrame, config: Config) -> I
         yield (
             "unknown_events",
             f"{counted(len(unknown), 'event')} of unknown type ({kinds}) are stored but not scored. If a name is "
-            "misspelt, mend it in the log.",
+            "misspelt, mend the logger.",
         )
     traced = sessions.select("format", "user_turns").filter(pl.col("format").is_in(_TRACING_FORMATS))
     if traced.height and (traced["user_turns"] <= 1).sum() >= 0.95 * traced.height:

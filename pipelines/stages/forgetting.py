@@ -7,6 +7,8 @@ from collections.abc import Collection
 import polars as pl
 
 _WORDS = (re.compile(r'"([^"\\]+)"'), re.compile(r"[\w@.+:-]+"), re.compile(r"[\w-]+"))
+_DISTINCTIVE_LENGTH = 8
+_NAMED_ID = r'(?i)"{}_?id"\s*:\s*"?([^",}}\s]+)'
 
 
 def id_digest(identifier: str) -> str:
@@ -24,9 +26,10 @@ def is_forgotten(user_ids: pl.Series, forgotten: Collection[str]) -> pl.Series:
 
 
 def mentions_forgotten(text: str, forgotten: Collection[str]) -> bool:
-    """For text that could not be parsed, and for paths."""
-    words = {word for pattern in _WORDS for word in pattern.findall(text)}
-    return any(id_digest(word) in forgotten or user_digest(word) in forgotten for word in words)
+    """For text that could not be parsed, and for paths. An id such as 12 counts only where it is named as one."""
+    words = {word for pattern in _WORDS for word in pattern.findall(text) if len(word) >= _DISTINCTIVE_LENGTH}
+    sessions, users = ({*words, *re.findall(_NAMED_ID.format(kind), text)} for kind in ("session", "user"))
+    return any(digest in forgotten for digest in (*map(id_digest, sessions), *map(user_digest, users)))
 
 
 def hidden_path(path: str) -> str:

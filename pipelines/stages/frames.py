@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from typing import Any
 
 import polars as pl
@@ -11,8 +12,11 @@ def take(frame: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:
     """`frame[rows]`, without moving the many columns that are all null, or anything when the order is unchanged."""
     if len(rows) == frame.height and rows.is_sorted():
         return frame
-    filled = [column.name for column in frame if column.null_count() < frame.height]
-    return with_null_columns(frame.select(filled)[rows], frame.schema)
+    return with_null_columns(frame.drop(empty_columns(frame))[rows], frame.schema).select(frame.columns)
+
+
+def empty_columns(frame: pl.DataFrame) -> list[str]:
+    return [name for name, nulls in frame.null_count().row(0, named=True).items() if nulls == frame.height]
 
 
 def dense_codes(ids: pl.Series) -> pl.Series:
@@ -22,9 +26,9 @@ def dense_codes(ids: pl.Series) -> pl.Series:
     return ids.cast(pl.Enum(ids.unique().sort())).to_physical().cast(pl.UInt32)
 
 
-def with_null_columns(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
+def with_null_columns(frame: pl.DataFrame, schema: Mapping[str, pl.DataType]) -> pl.DataFrame:
     absent = [pl.lit(None, dtype).alias(name) for name, dtype in schema.items() if name not in frame.columns]
-    return frame.with_columns(absent).select(schema.names())
+    return frame.with_columns(absent)
 
 
 def fingerprint(*parts: Any) -> str:

@@ -51,4 +51,6 @@ def _has_changed(known: FileRecord, stat: FileStat) -> bool:
 
 
 def companions_changed(known: FileRecord) -> bool:
-    return any(companion_version(path) != version for path, version in json.loads(known.companions).items())
+    """Not once one is gone: read again without it, the file would lose what that one said."""
+    versions = [(before, companion_version(path)) for path, before in json.loads(known.companions).items()]
+    return any(before != now for before, now in versions) and all(now for before, now in versions if before)

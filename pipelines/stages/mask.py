@@ -25,24 +25,29 @@ _KEY_FORMATS = (
     r"(?:AIza|ya29\.)[A-Za-z0-9_-]{30,}",
     r"eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]*",
 )
-_STRONG_NAMES = r"password|passwd|secret|(?:api|access|secret|private)[_-]?key"
+_STRONG_NAMES = r"password|passwd|_pass|secret|(?:api|access|secret|private)[_-]?key(?:_base)?"
 _SECRETS = (
     r"()-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:[A-Za-z0-9+/=\s:,]|\\+[nr/]|-[A-Za-z0-9])*"
     r"(?:-----END [A-Z ]*-----)?",
     _START + "(?:" + "|".join(_KEY_FORMATS) + ")",
-    r"((?:[Bb]earer|[Aa]uthorization: Basic) )[A-Za-z0-9._~+/=-]{16,}",
+    r"""((?:[Bb]earer|[Aa]uthorization\\*["']?: ?\\*["']?(?:Basic|[Tt]oken)) )[A-Za-z0-9._~+/=-]{12,}""",
+    r"(oken: )[A-Za-z0-9._-]{16,}",
+    rf"(--(?:password|token|api-key) |curl [^\n|;]{{0,200}}?(?:-u|--user) [\w.@-]+:)[^\s\"'\\$-]{_VALUE}{{3,}}",
     r"(hooks\.slack\.com/services/)[A-Za-z0-9/]+",
     rf"""((?i:{_STRONG_NAMES}|token)(?:{_QUOTE})? ?[:=] ?{_QUOTE})[^\s"'\\$\[][^\s"'\\]{{5,}}""",
-    rf"((?i:(?:{_STRONG_NAMES}|token)=|(?:{_STRONG_NAMES})(?:: | = ))){_VALUE}{{6,}}",
+    rf"((?i:(?:{_STRONG_NAMES}|token)=|(?:{_STRONG_NAMES})(?:: | = ))){_VALUE}(?:{_VALUE}|\$){{5,}}",
 )
 _URL_PASSWORD = r"""(://[^\s/:@"'\\]*:)[^\s/@"'\\]+@"""
 
 # Nearly all text holds none of these, and looking for literals is many times faster than the patterns.
 _KEY_HINT = (
     r"PRIVATE KEY|sk-[A-Za-z0-9_-]{16}|k_live_|k_test_|gh[pousr]_[A-Za-z0-9]{20}|github_pat_|glpat-"
-    r"|hf_|gsk_|npm_|xai-|whsec_|xox|AKIA|ASIA|AIza|ya29|eyJ|earer |: Basic |hooks\.slack"
+    r"|hf_|gsk_|npm_|xai-|whsec_|xox|AKIA|ASIA|AIza|ya29|eyJ|earer |uthorization|hooks\.slack"
+    r"|--password |--token |--api-key |curl "
 )
-_NAME_HINT = r"""(?:assword|ASSWORD|asswd|ASSWD|ecret|ECRET|oken|OKEN|key|Key|KEY)\\*["']? ?[:=]"""
+_NAME_HINT = (
+    r"""(?:assword|ASSWORD|asswd|ASSWD|ecret|ECRET|oken|OKEN|key|Key|KEY|_pass|_PASS|Y_BASE|y_base)\\*["']? ?[:=]"""
+)
 
 # These are compared or grouped by, so a masked value carries a digest: different values stay different.
 _COMPARED_COLUMNS = (*STATE_COLUMNS, "attributes", "context", "value")
@@ -52,7 +57,7 @@ _COMPILED = [(re.compile(pattern), "secret") for pattern in _SECRETS] + [(re.com
 def mask_events(events: pl.DataFrame) -> pl.DataFrame:
     return events.with_columns(
         *(mask_text(events[name]) for name in (*PROSE_COLUMNS, "name")),
-        *(_mask_with_digests(events[name]) for name in _COMPARED_COLUMNS),
+        *(mask_with_digests(events[name]) for name in _COMPARED_COLUMNS),
     )
 
 
@@ -76,7 +81,7 @@ def _may_hold_secret(texts: pl.Series) -> pl.Series:
     return texts.str.contains(f"{_KEY_HINT}|{_NAME_HINT}")
 
 
-def _mask_with_digests(texts: pl.Series) -> pl.Series:
+def mask_with_digests(texts: pl.Series) -> pl.Series:
     if texts.null_count() == len(texts):
         return texts
     suspects = texts.filter(_may_hold_secret(texts) | texts.str.contains("@", literal=True)).unique()

@@ -72,10 +72,10 @@ def _stamped(leaderboard: pl.DataFrame, run_id: str) -> pl.DataFrame:
 def rejects_table(state: State) -> pl.DataFrame:
     """A bad line that was delivered twice is listed once."""
     names = state.ledger.to_table().sort("current", maintain_order=True).group_by("file_id").last()
-    rejects = state.rejected.join(names.select("file_id", "path", "head"), on="file_id", how="left").sort(
-        "path", "line"
-    )
-    same_file = pl.when(pl.col("head") != "").then("head").otherwise("path")
+    rejects = state.rejected.join(
+        names.select("file_id", "path", "head", "lines", "digest"), on="file_id", how="left"
+    ).sort("path", "line")
+    same_file = pl.when(pl.col("lines") > 0).then("head").when(pl.col("digest") != "").then("digest").otherwise("path")
     first = pl.struct(same_file, "line", "reason", "text").is_first_distinct()
     return rejects.filter(first).select(pl.col("path").alias("file"), "line", "reason", "text")
 

@@ -115,9 +115,13 @@ def remove_mentions(state: State) -> None:
     state.rejected = state.rejected.filter(
         pl.Series([not mentions_forgotten(text, state.forgotten) for text in said], dtype=pl.Boolean)
     )
-    state.ledger = Ledger(
+    hidden = Ledger(
         replace(record, path=hidden_path(record.path), companions="{}")
         if not record.path.startswith("(") and mentions_forgotten(f"{record.path} {record.companions}", state.forgotten)
         else record
         for record in state.ledger.records
+    )
+    # A hidden file that has grown is listed under both its names until now.
+    state.ledger = Ledger(
+        replace(record, current=record is hidden.by_path.get(record.path)) for record in hidden.records
     )

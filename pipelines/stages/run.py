@@ -83,6 +83,9 @@ class Run:
         self.events_read = self.sessions_scored = 0
         self.changes: list[Change] = []
         self.published: Snapshot | None = None
+        # Older snapshots must not keep text that the settings now forbid.
+        batches = self.previous.manifest.batches if self.previous else []
+        self._keeps_older_snapshots = not any(is_too_open(batch, self.config.privacy) for batch in batches)
         self._touched = pl.Series("session_id", dtype=pl.String)
 
     @property
@@ -99,7 +102,8 @@ class Run:
         if self._has_changed("storing"):
             rewrite.refresh(self.folder, state, self.config, workers, self.progress)
         ingested = ingest(self.folder, self.intake.changed, state.ledger, self.config, workers, self.progress)
-        self._touched = pl.concat([self._sessions_with_new_arms(), take_in(state, ingested)])
+        state.ledger = state.ledger.updated(self.intake.renamed_arms)
+        self._touched = pl.concat([take_in(state, ingested), self._sessions_with_new_arms()])
         self.records += [outcome.record for outcome in ingested.outcomes]
         self.events_read = sum(written.batch.rows for written in ingested.batches)
         self.require_readable_input()
@@ -128,6 +132,10 @@ class Run:
         self.warnings += rescored.warnings
         if rescored.forgotten:
             self._keep_out(rescored.forgotten)
+            # A session's user may be named a night after its first events were published.
+            if self.previous and self.previous.state_table("index")["session_id"].is_in(rescored.forgotten).any():
+                rewrite.remove_from_parts(self.folder, state, rescored.forgotten)
+                self._keeps_older_snapshots = False
         if state.scored.is_empty() or state.scored.select(is_stray().all()).item():
             raise TautraceError(f"The inputs hold no session, so nothing was published.{self._first_rejects()}")
         if labels is not None and (astray := unmatched_labels(labels, state.own_labels).height):
@@ -149,15 +157,13 @@ class Run:
         self.require_passed_checks(results.tables["checks"])
         self.progress("Publishing", 0, 0)
         standings, self.changes = update_standings(before.standings if before else None, results.tables["leaderboard"])
-        # Older snapshots would keep the text that the settings now forbid.
-        tightened = before and any(is_too_open(batch, self.config.privacy) for batch in before.batches)
         self.published = publish(
             self.folder,
             self.state,
             self.sessions,
             results.tables,
             run_id=self.run_id,
-            keep=1 if tightened else self.config.keep_snapshots,
+            keep=self.config.keep_snapshots if self._keeps_older_snapshots else 1,
             simulated=(self.request.simulated or not self.events_read)
             and (before.simulated if before else self.request.simulated),
             config=self.config.model_dump(mode="json", exclude_unset=True),
@@ -214,6 +220,8 @@ class Run:
     def _find_inputs(self) -> list[FileStat]:
         if not self.request.inputs and self.previous is None:
             raise UsageError("Name the logs to read, or give `inputs` in the config. `tautrace demo` needs none.")
+        if any(Path(given).absolute() == self.folder.path for given in self.request.inputs):
+            raise UsageError("--store is the folder of the logs. Give it a folder of its own, which may lie inside.")
         found, missing = find_files(self.request.inputs)
         mistyped = [
             name for name in missing if not any(mark in name for mark in ("*", "?", "://")) and not Path(name).exists()
@@ -230,12 +238,16 @@ class Run:
         return [file for file in found if file.path not in own]
 
     def _sessions_with_new_arms(self) -> pl.Series:
-        """Sessions from files of which `--set` now says something else."""
-        self.state.ledger = self.state.ledger.updated(self.intake.renamed_arms)
-        if self.previous is None or not self.request.set_arms or not self.previous.manifest.batches:
+        """Sessions from stored files whose `--set`, or whose mapped path, is no longer what it was."""
+        if self.previous is None:
             return self._touched
-        file_ids = [record.file_id for record in self.intake.renamed_arms]
-        file_ids += [change.previous.file_id for change in self.intake.changed if change.previous]
+        before, now = self.previous.ledger, self.state.ledger
+        stored = before.paths()
+        changed = {(one.file_id, one.arms) for one in now.records} - {(one.file_id, one.arms) for one in before.records}
+        if '"path":"' in self.config.mapping.model_dump_json():
+            changed |= now.paths().items() - stored.items()
+        if not (file_ids := [file_id for file_id, _ in changed if file_id in stored]):
+            return self._touched
         events = self.previous.scan_events().filter(pl.col("file_id").is_in(file_ids))
         return events.select(pl.col("session_id").unique()).collect().to_series()
 

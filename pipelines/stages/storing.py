@@ -10,7 +10,7 @@ from ..config import Config, Privacy
 from ..store.batches import Written, read_batch, write_batch
 from ..store.folder import StoreFolder
 from ..store.manifest import Batch
-from .mask import mask_events, mask_text
+from .mask import mask_events, mask_text, mask_with_digests
 
 # Without text, a name or an attribute is kept only up to the length of a label.
 _LABEL_CHARS = 80
@@ -30,7 +30,8 @@ def store_events(folder: StoreFolder, events: pl.DataFrame, config: Config) -> W
 
 def private_rejects(rejects: pl.DataFrame, privacy: Privacy) -> pl.DataFrame:
     if privacy.mask:
-        rejects = rejects.with_columns(mask_text(rejects["reason"]), mask_text(rejects["text"]))
+        # With digests, `forget` can still find a line that names a user by e-mail address.
+        rejects = rejects.with_columns(mask_text(rejects["reason"]), mask_with_digests(rejects["text"]))
     if not privacy.keep_text:
         quoted_value = r"(?s), not `.*$| \(\w+Error: .*$"
         rejects = rejects.with_columns(pl.col("reason").str.replace(quoted_value, ""), text=pl.lit(None, pl.String))

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import polars as pl
 
-from ...signals.schema import TEXT_COLUMNS
+from ...signals.schema import EVENT_SCHEMA, TEXT_COLUMNS
 from ..errors import TautraceError
-from ..stages.frames import dense_codes, take
+from ..stages.frames import dense_codes, empty_columns, take, with_null_columns
 from .folder import StoreFolder, new_name, write_table
 from .manifest import Batch
 
@@ -30,7 +30,9 @@ def batch_path(folder: StoreFolder, name: str) -> Path:
 def write_batch(
     folder: StoreFolder, events: pl.DataFrame, *, annotations: str, masked: bool, has_text: bool
 ) -> Written:
-    events = take(events, _session_order(events))
+    order = _session_order(events)
+    # Most logs use few of the columns, and even an empty one takes time to write and to read.
+    events = take(events.drop(set(empty_columns(events)) & set(EVENT_SCHEMA)), order)
     name = new_name()
     write_table(events, path := batch_path(folder, name), row_group_size=_ROW_GROUP)
     runs = events["session_id"].rle().struct.unnest()
@@ -65,7 +67,9 @@ def read_events(
             scan = pl.scan_parquet(path, glob=False, hive_partitioning=False)
             if sessions is not None and name not in whole:
                 scan = scan.filter(pl.col("session_id").is_in(sessions.implode()))
-            parts.append((scan if with_text else scan.drop(TEXT_COLUMNS)).collect(engine="in-memory"))
+            parts.append((scan if with_text else scan.drop(TEXT_COLUMNS, strict=False)).collect(engine="in-memory"))
         except (OSError, pl.exceptions.ComputeError) as error:
             raise TautraceError(f"The batch {path} cannot be read ({error}). Restore it from a backup.") from error
-    return pl.concat(parts, how="diagonal_relaxed")
+    wanted = {name: dtype for name, dtype in EVENT_SCHEMA.items() if with_text or name not in TEXT_COLUMNS}
+    events = with_null_columns(pl.concat(parts, how="diagonal_relaxed"), wanted)
+    return events.select(*wanted, pl.exclude(wanted))

@@ -8,7 +8,7 @@ import polars as pl
 import polars.selectors as cs
 
 from ...models.settings import Settings
-from ...signals.schema import PROSE_COLUMNS, TOKEN_COLUMNS
+from ...signals.schema import EVENT_SCHEMA, PROSE_COLUMNS, TOKEN_COLUMNS
 from ..config import Config
 from ..errors import TautraceError, UsageError
 from .batches import batch_path
@@ -106,12 +106,10 @@ class Snapshot:
 
     def scan_events(self) -> pl.LazyFrame:
         scans = [pl.scan_parquet(path, glob=False, hive_partitioning=False) for path in self.event_files()]
-        return pl.concat(scans, how="diagonal_relaxed") if scans else pl.LazyFrame()
+        return pl.concat([pl.LazyFrame(schema=EVENT_SCHEMA), *scans], how="diagonal_relaxed")
 
     def sessions_matching(self, text: str) -> pl.Series:
         """The ids of the sessions whose text holds these words, in any letter case."""
-        if not self.manifest.batches:
-            return pl.Series("session_id", dtype=pl.String)
         pattern = "(?i)" + pl.escape_regex(text)
         matches = pl.any_horizontal(pl.col(name).str.contains(pattern) for name in PROSE_COLUMNS)
         found = self.scan_events().filter(matches).select(pl.col("session_id").unique()).collect(engine="streaming")

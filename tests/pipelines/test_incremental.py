@@ -126,3 +126,46 @@ def test_a_store_inside_the_log_folder_is_not_read_as_logs(tmp_path):
     write_log(tmp_path / "log.jsonl", traffic(2))
     run_stages([tmp_path], tmp_path / "store")
     assert not run_stages([tmp_path], tmp_path / "store").published
+
+
+@pytest.mark.parametrize("moved", ["agent/trajectory.json", "result.json"])
+@pytest.mark.parametrize("change", ["arrives late", "is deleted", "is compressed"])
+def test_a_harbor_trial_is_one_whole_session_however_its_files_come_and_go(corpus, tmp_path, moved, change):
+    trial = min((corpus / "atif" / "milo-bench").glob("trajectories/*/*/run_1"))
+    logs = shutil.copytree(trial, tmp_path / "logs" / "task" / "model" / "run_1", copy_function=shutil.copyfile)
+    whole = run_stages([logs], tmp_path / "once").snapshot
+    content = (logs / moved).read_bytes()
+    if change == "arrives late":
+        (logs / moved).unlink()
+    run_stages([logs], tmp_path / "store")
+    if change == "arrives late":
+        (logs / moved).write_bytes(content)
+    else:
+        (logs / moved).unlink()
+    if change == "is compressed":
+        (logs / f"{moved}.gz").write_bytes(gzip.compress(content))
+    assert_same_results(run_stages([logs], tmp_path / "store").snapshot, whole)
+
+
+def test_a_table_overwritten_with_the_next_days_rows_keeps_the_first_days(tmp_path):
+    for row in ("assistant,s,1,0.05", "assistant,s,2,0.01"):
+        (tmp_path / "events.csv").write_text(f"type,session_id,seq,cost_usd\n{row}\n" + "\n" * int(row[-1]))
+        report = run_stages([tmp_path / "events.csv"], tmp_path / "store")
+    assert report.snapshot.table("sessions")["cost_usd"].to_list() == pytest.approx([0.06])
+
+
+def test_a_moved_file_takes_the_arm_of_its_new_path_or_set(tmp_path):
+    config = Config(mapping={"components": {"prompt": {"path": r"/prompt-(v\d)/"}}})
+    log = write_log(tmp_path / "prompt-v1" / "log.jsonl", traffic(1))
+    run_stages([log], tmp_path / "store", config)
+    moved = log.parent.rename(tmp_path / "prompt-v2")
+    assert run_stages([moved], tmp_path / "store", config).snapshot.table("sessions")["arm:prompt"].item() == "v2"
+    report = run_stages([moved.rename(tmp_path / "last")], tmp_path / "store", set_arms={"harness": "new"})
+    assert report.snapshot.table("sessions")["arm:harness"].item() == "new"
+
+
+def test_rotated_files_without_times_go_oldest_first(tmp_path):
+    for text, name in enumerate(("app.jsonl.10", "app.jsonl.2", "app.jsonl")):
+        write_log(tmp_path / "logs" / name, [{"type": "assistant", "session_id": "s", "text": str(text)}])
+    transcript = run_stages([tmp_path / "logs"], tmp_path / "store").snapshot.transcript("s")
+    assert transcript["text"].to_list() == ["0", "1", "2"]

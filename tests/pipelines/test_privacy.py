@@ -23,6 +23,9 @@ MASKED = {
     f"{'eyJ'}{FILLER}.{FILLER}.{FILLER}": "[secret]",
     "export DB_PASSWORD=hunter2hunter2 && run": "export DB_PASSWORD=[secret] && run",
     '{"api_key": "0123456789abcdef"}': '{"api_key": "[secret]"}',
+    "DB_PASS=ab$cdefghij --password hunter2hunter2": "DB_PASS=[secret] --password [secret]",
+    "curl -s -u bob:hunter2hunter2 localhost": "curl -s -u bob:[secret] localhost",
+    f'{{"Authorization": "Basic {FILLER}"}} token: {FILLER}': '{"Authorization": "Basic [secret]"} token: [secret]',
     "password: correct-horse": "password: [secret]",
     "postgres://app:s3cr3t@localhost/db": "postgres://app:[secret]@localhost/db",
     f"-----BEGIN RSA {'PRIVATE'} KEY-----\n{FILLER}\n-----END RSA {'PRIVATE'} KEY-----\nok": "[secret]\nok",
@@ -93,7 +96,7 @@ def test_the_forgotten_leave_no_trace_and_do_not_return(tmp_path):
     broken = [{"type": "session", "session_id": "x", "user_id": "user-17", "tools": 1}, {"session_id": "s0031"}]
     write_log(logs / "first.jsonl", events[:240] + broken)
     run_stages([logs], store)
-    write_log(logs / "s0031.jsonl", events[240:400])
+    write_log(logs / "second.jsonl", events[240:400])
     run_stages([logs], store)
 
     done = forget(store, users=["user-17"], sessions=["s0031", "never-seen"])
@@ -114,3 +117,24 @@ def test_the_last_session_can_be_forgotten(tmp_path):
     assert forget(tmp_path / "store", sessions=["s0000"]).snapshot.table("sessions").is_empty()
     report = run_stages([write_log(tmp_path / "b.jsonl", traffic(2))], tmp_path / "store")
     assert report.snapshot.table("sessions")["session_id"].to_list() == ["s0001"]
+
+
+def test_a_short_id_is_forgotten_only_where_it_is_an_id_and_a_long_one_in_paths_too(tmp_path):
+    broken = [{"session_id": "x", "user_id": user, "seq": 12} for user in (12, "al@example.com", "other")]
+    write_log(tmp_path / "logs" / "12" / "a.jsonl", traffic(2) + broken)
+    write_log(
+        tmp_path / "logs" / "session-4711.jsonl", [{**event, "session_id": "session-4711"} for event in traffic(1)]
+    )
+    run_stages([tmp_path / "logs"], tmp_path / "store")
+    done = forget(tmp_path / "store", users=["12", "al@example.com"], sessions=["session-4711"])
+    assert done.snapshot.table("rejects").select("file", "line").rows() == [(str(tmp_path / "logs/12/a.jsonl"), 19)]
+    assert "session-4711" not in everything_in(tmp_path / "store")
+    assert not run_stages([tmp_path / "logs"], tmp_path / "store").published
+
+
+def test_a_session_goes_once_it_turns_out_to_be_a_forgotten_users(tmp_path):
+    header, *body = traffic(1, start=7)
+    run_stages([write_log(tmp_path / "a.jsonl", traffic(2) + body)], tmp_path / "store")
+    forget(tmp_path / "store", users=["user-7"])
+    run_stages([write_log(tmp_path / "b.jsonl", [header])], tmp_path / "store")
+    assert not any(trace in everything_in(tmp_path / "store") for trace in ("s0007", "ledger7x"))
