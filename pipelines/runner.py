@@ -9,7 +9,8 @@ from .config import Config
 from .delivery import announce, call_webhook, write_exports
 from .errors import TautraceError
 from .progress import Progress, silent
-from .stages.run import Request, Run, start_run
+from .stages.request import Request
+from .stages.run import Run, start_run
 from .store.manifest import Counts
 from .store.snapshot import Snapshot
 

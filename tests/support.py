@@ -12,7 +12,8 @@ from tautrace.pipelines.config import Config
 from tautrace.pipelines.readers.sink import Sink
 from tautrace.pipelines.runner import finish
 from tautrace.pipelines.stages.assemble import assemble
-from tautrace.pipelines.stages.run import Request, start_run
+from tautrace.pipelines.stages.request import Request
+from tautrace.pipelines.stages.run import start_run
 from tautrace.signals.annotate import annotate
 from tautrace.signals.settings import SignalSettings
 

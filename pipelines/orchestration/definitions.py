@@ -15,7 +15,8 @@ from ..config import Config, find_config, load_config
 from ..delivery import call_webhook
 from ..errors import TautraceError, UsageError
 from ..runner import finish
-from ..stages.run import Request, Run, start_run
+from ..stages.request import Request
+from ..stages.run import Run, start_run
 from .assets import build_assets
 
 JOB_NAME = "tautrace_nightly"

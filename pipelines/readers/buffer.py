@@ -17,7 +17,7 @@ from .native_decode import REJECT_SCHEMA, REJECT_TEXT_CHARS, decode_blocks, deco
 
 Row = tuple[str, Any, Any]  # type, session id, fields
 
-FULL_BYTES = 40 << 20
+FULL_BYTES = 56 << 20
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """Small helpers for the wide, sparse event table."""
 
 import hashlib
+import io
 import json
 from collections.abc import Mapping
 from typing import Any
@@ -17,6 +18,13 @@ def take(frame: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:
 
 def empty_columns(frame: pl.DataFrame) -> list[str]:
     return [name for name, nulls in frame.null_count().row(0, named=True).items() if nulls == frame.height]
+
+
+def detached(frame: pl.DataFrame) -> pl.DataFrame:
+    """A copy to keep. Strings are views, so a few taken from a large table would hold all of it in memory."""
+    buffer = io.BytesIO()
+    frame.write_parquet(buffer, compression="uncompressed", statistics=False)
+    return pl.read_parquet(buffer.getvalue())
 
 
 def dense_codes(ids: pl.Series) -> pl.Series:

@@ -1,19 +1,15 @@
 """One run, stage by stage. Nothing is visible to readers before `publish`, which commits it all."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 
 import polars as pl
 
 from ...models.results import AnalysisError
 from ...signals.spec import SignalError
-from ..config import Config
 from ..delivery import check_exports
 from ..errors import TautraceError, UsageError
-from ..files import FileStat, find_files
 from ..labels import read_labels, unmatched_labels
 from ..progress import Progress, silent
 from ..readers.registry import readers
@@ -27,23 +23,13 @@ from .data_checks import counted
 from .ingest import ingest, take_in
 from .intake import plan_intake
 from .prepare import is_stray, prepare
+from .request import Request, config_in_force, find_inputs
 from .results import Results, analysis_settings, build_results, rejects_table, signal_stamps
 from .score import rescore
 from .standings import Change, update_standings
 from .storing import is_too_open
 from .versions import current_versions, refuse_impossible_changes
 from .workers import LocalWorkers, Workers
-
-
-@dataclass(frozen=True)
-class Request:
-    inputs: Sequence[str | Path]
-    store: Path
-    config: Config
-    set_arms: Mapping[str, str] = field(default_factory=dict)
-    strict: bool = False
-    simulated: bool = False
-    unattended: bool = False  # inputs that are empty tonight are no error
 
 
 @contextmanager
@@ -67,14 +53,14 @@ class Run:
         self.run_id = new_run_id()
         self.previous = next((Snapshot(folder, run_id) for run_id in folder.runs()), None)
         self.warnings: list[str] = []
-        self.config = self._keeping_privacy(request.config)
+        self.config = config_in_force(request.config, self.previous, self.warnings)
         self.signals = signal_stamps(self.config)
         self.versions = current_versions(self.config)
         readers(self.config.readers)
         check_exports(self.config.exports)
         refuse_impossible_changes(self.previous, self.config)
         self.intake = plan_intake(
-            self._find_inputs(),
+            find_inputs(request, self.previous, self.warnings),
             self.previous.ledger if self.previous else Ledger(),
             request.set_arms,
             retry_skipped=self._has_changed("reading"),
@@ -203,39 +189,6 @@ class Run:
 
     def _has_changed(self, stage: str) -> bool:
         return self.previous is None or getattr(self.previous.manifest.versions, stage) != getattr(self.versions, stage)
-
-    def _keeping_privacy(self, config: Config) -> Config:
-        """A forgotten --config must not make a store that keeps no text begin to."""
-        if self.previous is None:
-            return config
-        before = self.previous.config
-        if before.model_fields_set - {"privacy"} and not config.model_fields_set:
-            self.warnings.append("The last snapshot was made with a config, and this run has none.")
-        if not before.privacy.keep_text and "keep_text" not in config.privacy.model_fields_set:
-            if config.judge:
-                raise UsageError("[judge] reads stored text, which this store does not keep.")
-            return config.model_copy(update={"privacy": config.privacy.model_copy(update={"keep_text": False})})
-        return config
-
-    def _find_inputs(self) -> list[FileStat]:
-        if not self.request.inputs and self.previous is None:
-            raise UsageError("Name the logs to read, or give `inputs` in the config. `tautrace demo` needs none.")
-        if any(Path(given).absolute() == self.folder.path for given in self.request.inputs):
-            raise UsageError("--store is the folder of the logs. Give it a folder of its own, which may lie inside.")
-        found, missing = find_files(self.request.inputs)
-        mistyped = [
-            name for name in missing if not any(mark in name for mark in ("*", "?", "://")) and not Path(name).exists()
-        ]
-        if found and mistyped and not self.request.unattended:
-            raise UsageError(f"There is no {mistyped[0]}. Nothing was read.")
-        if found or self.previous:
-            self.warnings += [f"No file matches {name}." for name in missing]
-        own = {
-            str(path.absolute())
-            for path in (self.config.labels, *(export.path for export in self.config.exports))
-            if path
-        }
-        return [file for file in found if file.path not in own]
 
     def _sessions_with_new_arms(self) -> pl.Series:
         """Sessions from stored files whose `--set`, or whose mapped path, is no longer what it was."""

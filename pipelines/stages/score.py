@@ -14,6 +14,7 @@ from ..store.folder import StoreFolder
 from ..store.parts import write_part
 from ..store.state import State
 from .forgetting import is_forgotten
+from .frames import detached
 from .gather import Partition, Sources, gather, plan_partitions
 from .session_rows import score_columns, session_rows
 from .workers import Workers
@@ -119,7 +120,6 @@ def _score_partition(job: _Job, partition: Partition) -> _Scored:
     conflicts = gathered.conflicts.to_frame("session_id").group_by("session_id").len("conflicts")
     for more in (signals.facts, score_columns(units), conflicts):
         rows = rows.join(more, on="session_id", how="left")
-    scored.rows = rows.select("session_id", pl.exclude("session_id")).with_columns(
-        part=pl.lit(part), judge_pending=pl.col("session_id").is_in(pending)
-    )
+    rows = rows.with_columns(part=pl.lit(part), judge_pending=pl.col("session_id").is_in(pending))
+    scored.rows = detached(rows.select("session_id", pl.exclude("session_id")))
     return scored

@@ -1,6 +1,8 @@
 """Running the same plain function over many pieces of work: on this machine's cores, or wherever a cluster is."""
 
+import ctypes
 import os
+import platform
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -56,3 +58,10 @@ class Conveyor(Generic[Piece, Done]):
 
     def __exit__(self, *_: object) -> None:
         self._pool.shutdown(cancel_futures=True)
+        _return_freed_memory()
+
+
+def _return_freed_memory() -> None:
+    """glibc keeps what the threads freed, and polars, with an allocator of its own, cannot reuse it."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)

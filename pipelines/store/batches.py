@@ -8,7 +8,7 @@ import polars as pl
 
 from ...signals.schema import EVENT_SCHEMA, TEXT_COLUMNS
 from ..errors import TautraceError
-from ..stages.frames import dense_codes, empty_columns, take, with_null_columns
+from ..stages.frames import dense_codes, detached, empty_columns, take, with_null_columns
 from .folder import StoreFolder, new_name, write_table
 from .manifest import Batch
 
@@ -37,9 +37,7 @@ def write_batch(
     write_table(events, path := batch_path(folder, name), row_group_size=_ROW_GROUP)
     runs = events["session_id"].rle().struct.unnest()
     index = runs.select(session_id="value", batch=pl.lit(name), rows=pl.col("len").cast(pl.UInt32))
-    # A copy, as a view of the ids would keep the whole chunk's buffers alive.
-    index = index.with_columns(pl.col("session_id") + "")
-    return Written(Batch(name, events.height, path.stat().st_size, annotations, masked, has_text), index)
+    return Written(Batch(name, events.height, path.stat().st_size, annotations, masked, has_text), detached(index))
 
 
 def _session_order(events: pl.DataFrame) -> pl.Series:

@@ -15,6 +15,7 @@ from tests.support import assert_same_results, run_stages, traffic, write_log
 # Put together here, so that no scanner takes this file for a leak.
 FILLER = "Ab3dE6gH" * 5
 MASKED = {
+    "宛先はjosé@example.comです": "宛先は[email]です",
     "Write to first.last+tag@mail.example.org.": "Write to [email].",
     f"use {'sk'}-proj-{FILLER} here": "use [secret] here",
     f"{'ghp'}_{FILLER}": "[secret]",
