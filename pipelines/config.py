@@ -144,7 +144,7 @@ def load_config(path: str | Path | None = None) -> Config:
     try:
         raw = path.read_bytes()
         text = raw.decode(json.detect_encoding(raw))
-        config = Config.model_validate(tomllib.loads(text))
+        settings = tomllib.loads(text)
     except OSError as error:
         raise UsageError(f"Cannot read the config {path}: {error.strerror}.") from None
     except UnicodeDecodeError as error:
@@ -152,6 +152,8 @@ def load_config(path: str | Path | None = None) -> Config:
         raise UsageError(f"{path}, line {line}: not UTF-8; save the file as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{path} is not valid TOML: {error}.") from None
+    try:
+        config = Config.model_validate(settings)
     except ValidationError as error:
         raise UsageError("\n".join(_explain(path, text, problem) for problem in error.errors())) from None
     folder = path.resolve().parent

@@ -126,7 +126,7 @@ class Lines:
 
 def line_blocks(blocks: Iterator[bytes], first_line: int = 1) -> Iterator[Lines]:
     line = first_line
-    pending: list[bytes | memoryview] = []
+    pending: list[bytes] = []
     pending_size = 0
     for block in blocks:
         end = block.rfind(b"\n") + 1

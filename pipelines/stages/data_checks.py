@@ -42,7 +42,7 @@ def _rejects(rejects: pl.DataFrame, events: int) -> tuple[str, str, None, str]:
 def _findings(scored: pl.DataFrame, sessions: pl.DataFrame, config: Config) -> Iterator[tuple[str, str]]:
     from ..mapping.report import unmatched
 
-    if conflicts := scored["conflicts"].sum():
+    if conflicts := int(scored["conflicts"].sum()):
         yield (
             "conflicting_copies",
             f"{counted(conflicts, 'event was', 'events were')} logged more than once with different content; the "
@@ -78,7 +78,7 @@ def _findings(scored: pl.DataFrame, sessions: pl.DataFrame, config: Config) -> I
         )
     for message in unmatched(config.mapping, sessions):
         yield "mapping", message
-    if pending := scored["judge_pending"].sum():
+    if pending := int(scored["judge_pending"].sum()):
         yield (
             "judge",
             f"The judge left turns unanswered in {counted(pending, 'session')}. The next run asks again.",

@@ -75,7 +75,7 @@ def _sum_if_all_known(name: str) -> pl.Expr:
 def _priced(spend: pl.DataFrame, config: Config) -> pl.DataFrame:
     needed = spend.filter("needs_price").select(_PRICE_KEYS).drop_nulls("model").unique()
     found = [
-        rates([model, config.aliases.get(model, model)], day, size, config.prices) or (None,) * 4
+        rates([model, config.aliases.get(model) or model], day, size, config.prices) or (None,) * 4
         for model, day, size in needed.rows()
     ]
     prices = pl.DataFrame(found, schema={f"{name}_price": pl.Float64 for name in TOKEN_COLUMNS}, orient="row")
