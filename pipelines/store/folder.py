@@ -137,7 +137,7 @@ def _storing(path: Path) -> Iterator[None]:
     try:
         yield
     except (OSError, pl.exceptions.ComputeError) as error:
-        cause = getattr(error, "strerror", None) or error
+        cause = getattr(error, "strerror", None) or str(error).rpartition("underlying IO error: ")[2]
         raise TautraceError(
             f"Cannot write {path}: {cause}. The last snapshot stands; mend that and run again."
         ) from error
