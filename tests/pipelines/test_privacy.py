@@ -32,6 +32,7 @@ MASKED = {
     f"-----BEGIN RSA {'PRIVATE'} KEY-----\n{FILLER}\n-----END RSA {'PRIVATE'} KEY-----\nok": "[secret]\nok",
 }
 HARMLESS = ["task-runner-configuration-file", "react@18.2.0", "@property", '"max_token": 12345678', "TOKEN=$TOKEN_FILE"]
+HARMLESS += ["\n@pytest.mark.slow", json.dumps("\n@pytest.mark.slow")]
 NO_TEXT = Config(privacy={"keep_text": False})
 
 
