@@ -10,8 +10,8 @@ def listed(names: Iterable[str], most: int = 4) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
-def counted(number: float, noun: str) -> str:
-    return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"
+def counted(number: float, noun: str, plural: str | None = None) -> str:
+    return f"{number:,.0f} {noun if number == 1 else plural or noun + 's'}"
 
 
 def percent(share: float) -> str:

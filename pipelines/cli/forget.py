@@ -18,8 +18,8 @@ def command(
     if not user and not session:
         raise UsageError("Name whom to forget, with --user ID or --session ID. Both can be repeated.")
     with progress_reporter() as progress:
+        from ...models.words import counted
         from ..forget import forget
-        from ..stages.data_checks import counted
 
         done = forget(store, users=user or (), sessions=session or (), progress=progress)
     for identifier in done.not_found:

@@ -51,7 +51,7 @@ def _component_and_arm(text: str) -> tuple[str, str]:
 def _print_intake(report: "RunReport") -> None:
     from pathlib import PurePath
 
-    from ..stages.data_checks import counted
+    from ...models.words import counted
 
     before, now = report.before, report.snapshot.manifest.counts
     held = f"The store held {counted(before.sessions, 'session')}" if before.sessions else "The store was empty"

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import polars as pl
 import polars.selectors as cs
 
+from ...models.words import counted
 from ..config import Config
 from ..store.state import State
 from .prepare import UNNAMED_ARM, is_stray
@@ -83,7 +84,3 @@ def _findings(scored: pl.DataFrame, sessions: pl.DataFrame, config: Config) -> I
             "judge",
             f"The judge left turns unanswered in {counted(pending, 'session')}. The next run asks again.",
         )
-
-
-def counted(count: float, singular: str, plural: str | None = None) -> str:
-    return f"{count:,} {singular if count == 1 else plural or singular + 's'}"

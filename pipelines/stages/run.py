@@ -7,6 +7,7 @@ from functools import cached_property
 import polars as pl
 
 from ...models.results import AnalysisError
+from ...models.words import counted
 from ...signals.spec import SignalError
 from ..delivery import check_exports
 from ..errors import TautraceError, UsageError
@@ -19,7 +20,6 @@ from ..store.publish import new_run_id, publish, sweep
 from ..store.snapshot import Snapshot
 from ..store.state import State
 from . import rewrite
-from .data_checks import counted
 from .ingest import ingest, take_in
 from .intake import plan_intake
 from .prepare import is_stray, prepare
