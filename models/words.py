@@ -3,10 +3,12 @@
 from collections.abc import Iterable
 
 
-def listed(names: Iterable[str], most: int = 4) -> str:
+def listed(names: Iterable[str], most: int | None = 4, *, total: int = 0) -> str:
+    """At most so many items, of which the last may be "3 more". `total` says that the names are a sample of so many."""
     names = list(names)
-    if len(names) > most:
-        names = [*names[: most - 1], f"{len(names) - most + 1} more"]
+    shown = names[: most - 1] if most and len(names) > most else names
+    rest = max(total, len(names)) - len(shown)
+    names = [*shown, f"{rest:,} more"] if rest else shown
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 

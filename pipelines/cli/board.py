@@ -7,6 +7,7 @@ import polars as pl
 from rich import box
 from rich.table import Table
 
+from ...models.words import listed
 from .terminal import err, out, plain
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ def print_board(tables: Mapping[str, pl.DataFrame], *, relative: bool = False) -
             unit = "per cent of the reference's rate" if relative else "points"
             out.print(plain(f"Net Improvement is in {unit}, over: {signals}."), style="dim")
         for (note,), arms in board.drop_nulls("note").group_by("note", maintain_order=True):
-            out.print(plain(f"{_listed(arms['arm'])}: {note}"), style="dim")
+            out.print(plain(f"{listed(arms['arm'])}: {note}"), style="dim")
         if own["effects"]["rate"].is_not_null().any():
             out.print(_rates(board, own["effects"]))
     out.print()
@@ -69,8 +70,8 @@ def _standings(board: pl.DataFrame, costs: pl.DataFrame, relative: bool) -> Tabl
         if not ranked:
             table.add_row(plain(row["arm"]), *sizes)
             continue
-        interval = _UNKNOWN if row["ci_low"] is None else f"{_points(row['ci_low'])} to {_points(row['ci_high'])}"
-        effect = _points(row["net_improvement"]) + "%" * (relative and row["net_improvement"] is not None)
+        interval = _UNKNOWN if row["ci_low"] is None else f"{points(row['ci_low'])} to {points(row['ci_high'])}"
+        effect = points(row["net_improvement"]) + "%" * (relative and row["net_improvement"] is not None)
         table.add_row(_rank(row), plain(row["arm"]), effect, interval, *sizes, _frontier(cost))
     return table
 
@@ -110,10 +111,6 @@ def _signal_names(board: pl.DataFrame) -> str:
     return ", ".join(name.strip() for name in (signals.split(",") if isinstance(signals, str) else signals))
 
 
-def _listed(arms: pl.Series) -> str:
-    return ", ".join(arms) if len(arms) <= 4 else f"{', '.join(arms[:3])} and {len(arms) - 3} more"
-
-
 def _rank(row: Row) -> str:
     if row["rank"] is None:
         return _UNKNOWN
@@ -122,8 +119,9 @@ def _rank(row: Row) -> str:
     )
 
 
-def _points(fraction: float | None) -> str:
-    return _UNKNOWN if fraction is None else f"{fraction * 100:+.1f}"
+def points(fraction: float | None) -> str:
+    """With an ASCII sign, for a terminal. Adding 0.0 turns a rounded -0.0 into +0.0."""
+    return _UNKNOWN if fraction is None else f"{round(100 * fraction, 1) + 0.0:+.1f}"
 
 
 def _money(dollars: float | None) -> str:

@@ -48,6 +48,7 @@ def _print_truth(arms: "pl.DataFrame") -> None:
     from rich.table import Table
 
     from ..simulate import world
+    from .board import points
     from .terminal import out
 
     if arms.is_empty():
@@ -62,11 +63,11 @@ def _print_truth(arms: "pl.DataFrame") -> None:
         table.add_row(
             row["component"],
             row["arm"],
-            _points(row["truth"]),
-            _points(row["net_improvement"]),
-            f"{_points(row['ci_low'])} to {_points(row['ci_high'])}",
+            points(row["truth"]),
+            points(row["net_improvement"]),
+            f"{points(row['ci_low'])} to {points(row['ci_high'])}",
             "yes" if row["holds"] else "no",
-            _points(row["plain"]),
+            points(row["plain"]),
         )
     out.print("\nThe estimates beside the truth: Net Improvement, in points", style="bold")
     out.print(table)
@@ -75,7 +76,3 @@ def _print_truth(arms: "pl.DataFrame") -> None:
         f"{world.LATE_ENTRANT} joined on day {world.LAUNCH_DAY + 1}, when the traffic had grown harder, "
         "so plain averages tend to sell it short."
     )
-
-
-def _points(fraction: float | None) -> str:
-    return "?" if fraction is None else f"{round(100 * fraction, 1) + 0.0:+.1f}"

@@ -8,6 +8,7 @@ import typer
 from rich import box
 from rich.table import Table
 
+from ...models.words import listed
 from .options import ConfigOption, InputsArgument
 from .terminal import out, plain, progress_reporter, warn
 
@@ -52,12 +53,6 @@ def _print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[obje
     out.print(table)
 
 
-def _listed(items: Sequence[str], limit: int | None, total: int | None = None) -> str:
-    shown = items[:limit]
-    rest = (total or len(items)) - len(shown)
-    return ", ".join(shown) + (f" and {rest:,} more" if rest else "")
-
-
 def _print_files(found: "Survey", limit: int | None) -> None:
     totals = {row["format"]: row for row in found.totals.iter_rows(named=True)}
     counts = ("sessions", "user_turns", "tool_calls", "input_tokens", "cache_read_tokens", "output_tokens")
@@ -70,7 +65,7 @@ def _print_files(found: "Survey", limit: int | None) -> None:
     _print_table("Recognised", header, rows)
     if found.skipped:
         names = list(dict.fromkeys(PurePath(path).name if limit else path for path in found.skipped))
-        out.print(plain(f"Skipped {len(found.skipped):,} not read as logs: {_listed(names, limit)}."), soft_wrap=True)
+        out.print(plain(f"Skipped {len(found.skipped):,} not read as logs: {listed(names, limit)}."), soft_wrap=True)
     rejects = found.rejects.select("file", "line", "reason").rows()
     for file, line, reason in rejects[:limit]:
         out.print(plain(f"Not read: {file}{f', line {line}' if line else ''}: {reason}"), soft_wrap=True)
@@ -86,7 +81,7 @@ def _print_components(found: "Survey", limit: int | None) -> None:
             component.name,
             component.design if len(component.arms) > 1 else "one arm",
             component.with_odds,
-            _listed([f"{arm} ({count:,})" for arm, count in component.arms.items()], limit),
+            listed([f"{arm} ({count:,})" for arm, count in component.arms.items()], limit),
         )
         for component in found.components
     ]
@@ -114,7 +109,7 @@ def _print_candidates(found: "Survey", limit: int | None) -> None:
             text if len(text) <= _VALUE_CHARACTERS else text[:_VALUE_CHARACTERS] + "…" for text in item.examples
         ]
         place = "model's score" if item.from_judge else item.place
-        rows.append((item.name, place, item.sessions, _listed(examples, None, item.distinct)))
+        rows.append((item.name, place, item.sessions, listed(examples, None, total=item.distinct)))
     _print_table("What could be mapped", ("name", "kind", ">sessions", "values"), rows)
     if limit and len(found.candidates) > limit:
         out.print(f"{len(found.candidates) - limit:,} more; --all lists them.")
