@@ -58,6 +58,8 @@ def draw(name: str, store: Path, show_transcripts: bool) -> None:
     with _errors_as_notices():
         for finish in view.afterwards if view else ():
             finish()
+    if view:
+        view.explorer.fit_ahead(view.component)
 
 
 @contextmanager

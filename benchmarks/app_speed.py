@@ -17,12 +17,13 @@ from msgspec.structs import replace
 
 from benchmarks.app_driver import chromium, new_page, serving, serving_app, wait_until_drawn
 from tautrace.models.analyse import TABLES, analyse
+from tautrace.models.study import SEPARATOR
 from tautrace.pipelines.config import Config
 from tautrace.pipelines.runner import run
 from tautrace.pipelines.simulate.logs import write_logs
 from tautrace.pipelines.store.folder import StoreFolder
 from tautrace.pipelines.store.publish import new_run_id, publish
-from tautrace.pipelines.store.snapshot import Snapshot
+from tautrace.pipelines.store.snapshot import Snapshot, list_runs, open_snapshot
 from tautrace.pipelines.store.state import State
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ FIRST_PAGE_SECONDS, FILTER_SECONDS = 3, 2
 _SIMULATED = 10_000
 
 
-def build_store(folder: Path, sessions: int) -> Snapshot:
+def build_store(folder: Path, sessions: int, variants: int = 1) -> Snapshot:
     """The demo's scored sessions, repeated under new ids and users, then analysed and published as any run is."""
     logs = write_logs(folder / "logs", sessions=min(sessions, _SIMULATED), seed=0)
     seed = run(logs.files, store=folder / "seed", config=Config(), simulated=True).snapshot
@@ -42,6 +43,7 @@ def build_store(folder: Path, sessions: int) -> Snapshot:
         for copy in range(sessions // scored.height + 1)
     )
     table = pl.concat(copies).head(sessions).sort("session_id")
+    table = _with_variants(table, variants) if variants > 1 else table
     # Repeating sessions turns chance imbalance into a failed check, and a failed check would spare the app some work.
     analysis = analyse(table, seed.settings, only=set(TABLES) - {"checks"})
     tables = {name: seed.table(name) for name in seed.manifest.tables} | analysis.tables
@@ -53,6 +55,16 @@ def build_store(folder: Path, sessions: int) -> Snapshot:
         return publish(
             store, State(), table, tables, run_id=new_run_id(), keep=1, notes=analysis.notes, counts=counts, **carried
         )
+
+
+def _with_variants(table: pl.DataFrame, count: int) -> pl.DataFrame:
+    """Each model becomes several, among which its sessions are drawn evenly."""
+    arm = pl.format("{}.{}", "arm:model", pl.col("session_id").hash() % count)
+    sets = {
+        names: SEPARATOR.join(sorted(f"{name}.{n}" for name in names.split(SEPARATOR) for n in range(count)))
+        for names in table["eligible:model"].unique().drop_nulls()
+    }
+    return table.with_columns(arm.alias("arm:model"), pl.col("p:model") / count, pl.col("eligible:model").replace(sets))
 
 
 def seconds(action: Callable[[], object]) -> float:
@@ -117,11 +129,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sessions", type=int, default=1_000_000)
     parser.add_argument("--visits", type=int, default=3)
+    parser.add_argument("--variants", type=int, default=1, help="of each of the 5 models; 14 makes 70 models")
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="build the store here, or use the one that is here")
     options = parser.parse_args()
     with TemporaryDirectory() as scratch:
-        snapshot = build_store(Path(scratch), options.sessions)
+        folder = options.keep or Path(scratch)
+        if not list_runs(folder / "store"):
+            build_store(folder, options.sessions, options.variants)
+        snapshot = open_snapshot(folder / "store")
         visits = [measure(snapshot, Path(scratch)) for _ in range(options.visits)]
-    print(f"{options.sessions:,} sessions; seconds over {options.visits} visits\n")
+    models = snapshot.table("leaderboard").filter(component="model").height
+    print(f"{snapshot.manifest.counts.sessions:,} sessions of {models} models; seconds over {options.visits} visits\n")
     print("| step | median | slowest | target |\n|---|---|---|---|")
     for name in visits[0]:
         taken = [times[name] for times in visits]

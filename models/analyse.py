@@ -62,15 +62,20 @@ def analyse(
 
     `components` limits the boards to these; the others are still adjusted for.
     """
+    return analyse_study(Study(sessions, settings, shown=components), only)
+
+
+def analyse_study(study: Study, only: Collection[str] | None = None) -> Analysis:
+    """For a caller that keeps a study, so as to weigh it again without fitting it again."""
     wanted = set(TABLES if only is None else only)
     if unknown := sorted(wanted.difference(TABLES)):
         raise AnalysisError(f"No result table is named {listed(unknown)}. Choose from: {', '.join(TABLES)}.")
-    study, tables, notes = Study(sessions, settings, shown=components), {}, {}
+    tables, notes = {}, {}
     for name, (schema, rows, needs) in _OWN.items():
         if name in wanted:
             tables[name] = table(rows(study), schema)
             if tables[name].is_empty():
-                notes[name] = "No session lies in the date window." if sessions.height and not study.size else needs
+                notes[name] = "No session lies in the date window." if study.given and not study.size else needs
     for names, make in _OTHERS:
         if wanted.intersection(names):
             found = make(study, wanted)

@@ -66,7 +66,9 @@ def crossed(*columns: Ints) -> Ints:
             distinct, keys = dense(keys)
             size = len(distinct)
         if width > 1:
-            keys, size = keys * width + column, size * width
+            keys *= width
+            keys += column
+            size *= width
     return dense(keys)[1]
 
 

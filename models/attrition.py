@@ -35,7 +35,7 @@ def coverage_gap(study: Study, design: Design, fit: Fit, signal: str) -> Gap | N
         covered = sums(study.outcome(signal).rows, None, study.size)
         coverage = fit_outcomes(study, design, [amount(f"coverage of {signal}", covered, bounded=True)])
         effects = _effects(coverage, coverage.outcomes[0], [arm for arm in fit.arms if arm not in fit.reasons])
-        tests = (len(effects) if len(effects) > 2 else 1) * len(study.signals)
+        tests = (len(effects) if len(effects) > 2 else 1) * len(study.logged_signals)
         critical = 1 - ALPHA / (2 * tests)
         if not any(abs(effect.value) > effect.se * t_quantile(effect.df, critical) for effect in effects.values()):
             return None
@@ -67,14 +67,18 @@ def disputed_signals(study: Study, design: Design, fit: Fit) -> dict[str, tuple[
 
 
 def _per_session(study: Study, signal: str) -> Outcome:
-    outcome = study.outcome(signal).capped(study.settings.max_units)
-    return amount(f"{signal} per session", sums(outcome.rows, outcome.total, study.size))
+    def make() -> Outcome:
+        outcome = study.outcome(signal).capped(study.settings.max_units)
+        return amount(f"{signal} per session", sums(outcome.rows, outcome.total, study.size))
+
+    return study.once(("per session", signal), make)
 
 
 def _may_differ(study: Study, design: Design, fit: Fit, signal: str) -> bool:
     """A quick chi-square test that spares the regression where coverage is plainly alike."""
     rows = study.outcome(signal).rows
-    sessions, scored = fit.sessions, design.arms.counts(rows[design.rows[rows]])[np.isin(design.arms.names, fit.arms)]
+    by_arm = study.once(("scored", design, signal), lambda: design.arms.counts(rows[design.rows[rows]]))
+    sessions, scored = fit.sessions, by_arm[np.isin(design.arms.names, fit.arms)]
     share = scored.sum() / sessions.sum()
     if len(sessions) < 2 or share in (0, 1):
         return False

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
+from operator import call
 
 import numpy as np
 import polars as pl
@@ -10,7 +12,7 @@ from .arrays import Labels, determines, grid
 from .attrition import disputed_signals
 from .core.sample import blocking, regressors
 from .core.stack import fit_outcomes
-from .design import Design, resolve, resolve_arms
+from .design import Design, clusters, resolve, resolve_arms
 from .fit import Fit
 from .results import AnalysisError
 from .settings import Settings
@@ -26,10 +28,18 @@ def fit_component(study: Study, component: str) -> Fit:
 
 def fit_design(study: Study, design: Design) -> Fit:
     """Every signal and the cost, with the ranked arms and the mix of Net Improvement."""
-    fit = fit_outcomes(study, design, [study.outcome(name) for name in (*study.signals, COST)])
+    names = (*study.signals, COST)
+    # None of these waits for another, and the study keeps them all.
+    ahead = (
+        partial(blocking, study, design),
+        partial(clusters, study, design),
+        *(partial(study.outcome, n) for n in names),
+    )
+    study.each(call, ahead)
+    fit = fit_outcomes(study, design, [*map(study.outcome, names)])
     fit = with_standing(fit, study.settings)
-    tangled = (*fit.tangled, *(_followers(study, design) if fit.ranked.any() else ()))
-    return replace(fit, tangled=tangled, disputed=disputed_signals(study, design, fit))
+    followers = study.once(("followers", design), lambda: _followers(study, design)) if fit.ranked.any() else ()
+    return replace(fit, tangled=(*fit.tangled, *followers), disputed=disputed_signals(study, design, fit))
 
 
 def _followers(study: Study, design: Design) -> list[str]:
@@ -61,7 +71,7 @@ def pair_design(
     if missing := [component for component in parts if f"arm:{component}" not in sessions.columns]:
         raise AnalysisError(f"No session has a component named {missing[0]!r}.")
     on_a, on_b = (pl.all_horizontal(pl.col(f"arm:{key}") == arm for key, arm in side.items()) for side in (a, b))
-    study = Study(sessions.filter(on_a | on_b), settings)
+    study = Study(sessions.filter(on_a | on_b), settings, shown=())
     sides = Labels(SIDES, study.sessions.select(on_b.fill_null(False).cast(pl.Int64)).to_series().to_numpy())
     # A component that one side leaves open is part of what is compared, so it must have been drawn too.
     drawn_by = tuple(component for component in parts if a.get(component) != b.get(component))

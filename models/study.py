@@ -1,10 +1,11 @@
 """The session table, windowed and turned into arrays once for every estimate that follows."""
 
-from collections.abc import Callable, Collection, Hashable
+import threading
+from collections.abc import Callable, Collection, Hashable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from dataclasses import dataclass
 from datetime import date, timedelta
-from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
@@ -19,10 +20,17 @@ BLOCK = "block"  # an optional column of blocks that replace the periods
 POOLED_CLUSTERS = 10_000  # pooling clusters into this many moves a standard error by about 0.7%
 ROUGH_CLUSTERS = 2_000  # and into this many by 1.6%, which will do for trends and interactions
 EXACT_CLUSTER_ARMS = 1_000_000  # clusters times arms, beyond which they are pooled
+_THREADED_SESSIONS = 20_000
 
-_CLUSTER_FREE = ("labels", "numbers", "outcome", "design", "blocking")
+_CLUSTER_FREE = ("labels", "numbers", "outcome", "days", "design", "blocking")
+_WEIGHT_FREE = (
+    *_CLUSTER_FREE,
+    *("clusters", "sample", "subset sample", "levels", "covariates", "context", "balance", "outcome model"),
+    *("plain", "cluster and arm", "task costs", "task quantiles", "seen", "scored", "per session", "followers"),
+)
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 
 @dataclass(frozen=True)
@@ -48,19 +56,34 @@ class Outcome:
         return Outcome(self.name, self.rows, self.total * (units / self.units), units, self.bounded)
 
 
+class _Kept:
+    """Results by key. Two threads that ask the same share the work."""
+
+    def __init__(self, results: dict[Any, Any] | None = None) -> None:
+        self.results = results or {}
+        self._locks: dict[Hashable, threading.Lock] = {}
+
+    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+        with self._locks.setdefault(key, threading.Lock()):
+            if key not in self.results:
+                self.results[key] = make()
+        return self.results[key]
+
+
 class Study:
     def __init__(
         self, sessions: pl.DataFrame, settings: Settings, *, shown: Collection[str] | None = None, rough: bool = False
     ) -> None:
         self.settings, self.rough = settings, rough
         self.sessions = _declare(_ordered(in_window(sessions, settings)), settings)
-        self.size = self.sessions.height
+        self.given, self.size = sessions.height, self.sessions.height  # before the date window, and in it
         windowed = settings.since is not None or settings.until is not None
         self.undated = windowed * (sessions["ts"].null_count() if "ts" in sessions.columns else sessions.height)
-        self._kept: dict[Any, Any] = {}
+        self._fitted, self._ranked = _Kept(), _Kept()  # what no weight can change, and the rest
         self.components = sorted(self._filled("arm:"), key=lambda name: (name != "model", name))
         self.shown = [name for name in self.components if shown is None or name in shown]  # those that get a board
         self.signals = [name for name in self._filled("units:") if self.has(f"total:{name}")]
+        self.logged_signals = tuple(self.signals)  # `reweighted` may leave some out of `signals`
         self.context_keys = sorted(self._filled("context:"))
 
     def _filled(self, prefix: str) -> list[str]:
@@ -73,15 +96,36 @@ class Study:
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
         """Work that several tables need is done for the first of them."""
-        if key not in self._kept:
-            self._kept[key] = make()
-        return self._kept[key]
+        kind = key[0] if isinstance(key, tuple) else key
+        return (self._fitted if kind in _WEIGHT_FREE else self._ranked).once(key, make)
+
+    def each(self, work: Callable[[U], T], items: Iterable[U]) -> list[T]:
+        """On two threads in a large study: NumPy releases the interpreter lock, but each thread takes memory."""
+        if self.size < _THREADED_SESSIONS:
+            return [*map(work, items)]
+        with ThreadPoolExecutor(2) as pool:
+            return [*pool.map(work, items)]
+
+    def reweighted(
+        self, settings: Settings, *, shown: Collection[str] | None = None, without: Collection[str] = ()
+    ) -> "Study":
+        """The same sessions under the weights and the baseline of `settings`, less the signals in `without`.
+
+        The two studies share every regression, whichever of them makes it.
+        """
+        other = copy(self)
+        other.settings = self.settings.model_copy(update={"weights": settings.weights, "baseline": settings.baseline})
+        other.shown = [name for name in self.components if shown is None or name in shown]
+        other.signals = [name for name in self.logged_signals if name not in without]
+        other._ranked = _Kept()
+        return other
 
     def roughly(self) -> "Study":
-        """The same sessions with fewer clusters. Columns and designs carry over, and no fit does."""
+        """The same sessions with fewer clusters and no board. Columns and designs carry over, and no fit does."""
         other = copy(self)
-        other.rough = True
-        other._kept = {key: value for key, value in self._kept.items() if key[0] in _CLUSTER_FREE}
+        other.rough, other.shown = True, []
+        carried = {key: value for key, value in self._fitted.results.copy().items() if key[0] in _CLUSTER_FREE}
+        other._fitted, other._ranked = _Kept(carried), _Kept()
         return other
 
     def labels(self, column: str) -> Labels:
@@ -106,16 +150,19 @@ class Study:
         return self.once(("outcome", name), lambda: self._outcome(name))
 
     def _outcome(self, name: str) -> Outcome:
-        if name not in self.signals:
+        if name not in self.logged_signals:
             return amount(name, self.numbers(name))
         total, units = self._floats(f"total:{name}"), self._floats(f"units:{name}")
         rows = np.flatnonzero((units > 0) & np.isfinite(total))
         total, units = total[rows], units[rows]
         return Outcome(name, rows, total, units, bounded=bool(((total >= 0) & (total <= units * (1 + 1e-9))).all()))
 
-    @cached_property
+    @property
     def days(self) -> Ints:
         """Days since 1970 in UTC, and -1 without a time."""
+        return self.once(("days",), self._days)
+
+    def _days(self) -> Ints:
         if not self.has("ts"):
             return np.full(self.size, -1)
         return (self.sessions["ts"].dt.epoch("us") // 86_400_000_000).clip(0).fill_null(-1).to_numpy()
@@ -135,7 +182,7 @@ class Study:
         most = pools if self.rough else max(pools, EXACT_CLUSTER_ARMS // max(arms, 1))
         # Unions of independent clusters are independent too, so pooling keeps the variance unbiased.
         if self.size > most and pl.Series(keys).n_unique() > most:
-            keys = keys % pools
+            keys %= pools
         return dense(keys)[1]
 
 

@@ -45,7 +45,8 @@ def cost_rows(board: Board) -> Iterator[Row]:
         for code, is_on, how_often in zip(ranked[priced], on.tolist(), chance, strict=True):
             standing[code] |= {"on_frontier": is_on, "p_frontier": how_often}
 
-    per_task, unpriced = _task_quantiles(board), board.design.sessions - mean.scored
+    per_task = board.study.once(("task quantiles", board.design), lambda: _task_quantiles(board))
+    unpriced = board.design.sessions - mean.scored
     for code, arm in board.order:
         yield (
             board.row(arm)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import date
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -43,7 +44,7 @@ def leaderboard_rows(board: Board) -> Iterator[Row]:
     found, ranks = board.effects, board.ranks
     sessions, reach, best, worst = board.design.sessions, found.net_reach, ranks.low, ranks.high
     only_rate = rates(board, next(iter(found.weights))).rate if len(found.weights) == 1 else None
-    dates = _seen(board)
+    dates = board.study.once(("seen", board.design), lambda: _seen(board))
     for code, arm in board.order:
         row: Row = board.row(arm) | {
             "sessions": int(sessions[code]),
@@ -98,7 +99,7 @@ def effect_rows(board: Board) -> Iterator[Row]:
     signals = sorted(
         board.study.signals, key=lambda name: (name not in found.weights, name != VERDICTS, not weight(name))
     )
-    by_signal = {signal: rates(board, signal) for signal in signals}
+    by_signal = dict(zip(signals, board.study.each(partial(rates, board), signals), strict=True))
     by_signal = {signal: rate for signal, rate in by_signal.items() if rate.units.any()}
     for code, arm in board.order:
         place = board.place(arm)

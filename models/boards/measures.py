@@ -19,7 +19,8 @@ MEASURES = pl.Schema(
 
 
 def measure_rows(board: Board) -> Iterator[Row]:
-    means = {outcome.name: plain(board.study, board.design, outcome) for outcome in _measures(board.study)}
+    study = board.study
+    means = dict(study.each(lambda outcome: (outcome.name, plain(study, board.design, outcome)), _measures(study)))
     for code, arm in board.order:
         for name, mean in means.items():
             if mean.units.any():

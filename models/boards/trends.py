@@ -29,7 +29,7 @@ def trend_rows(study: Study) -> list[Row]:
     needed = study.sessions.select(pl.col(r"^(ts|user_id|case_id|block|(arm|p|eligible|total|units):.*)$"))
     settings, found = study.settings.model_copy(update={"baseline": None}), []
     for rows in _periods(study):
-        part = Study(needed[rows], settings, rough=True)
+        part = Study(needed[rows], settings, shown=study.shown, rough=True)
         found += [row for board in boards(study) for row in _period_rows(board, part, rows)]
     return sorted(found, key=lambda row: study.components.index(row["component"]))
 

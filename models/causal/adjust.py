@@ -116,7 +116,9 @@ def adjusted_levels(study: Study, design: Design, outcome: Outcome, within: Mask
     excess = model.excess(rows, sample.cell_columns[place][cell] - sample.spans[place].start, weighted.block[cell])
     total, units = sums(scored, plain.total, len(rows)), sums(scored, plain.units, len(rows))
     augmented = Outcome(outcome.name, rows, total - excess, units, outcome.bounded)
-    found = levels(regress(sample, augmented, settings.period_sessions), settings)[place]
+    found = levels(regress(sample, augmented, settings.period_sessions), settings, [place])[0]
+    unaugmented = levels(weighted, settings, [place])[0]
+    split = unaugmented.split or found.split
     return replace(
-        levels(weighted, settings)[place], level=found.level, influence=found.influence, own_variance=found.own_variance
+        unaugmented, level=found.level, influence=found.influence, own_variance=found.own_variance, split=split
     )

@@ -62,9 +62,8 @@ def _levels(study: Study, design: Design, name: str, within: Mask) -> Levels | N
     outcome = study.outcome(name).within(sample.rows & within).capped(settings.max_units)
     if not len(outcome.rows):
         return None
-    return levels(regress(sample, outcome, settings.period_sessions), settings)[
-        sample.components.index(design.component)
-    ]
+    place = sample.components.index(design.component)
+    return levels(regress(sample, outcome, settings.period_sessions), settings, [place])[0]
 
 
 def combine(terms: list[tuple[Subset, Floats]]) -> Estimate:

@@ -77,8 +77,7 @@ def adjust(fit: Regression, place: int, covariates: Floats) -> Adjustment:
         slopes[:, code] = slope * weight[members].sum() / (weight[members] @ units[members])
         inflation[code] = np.sqrt((size + rank) / (size - rank))
 
-    clusters = int(sample.cluster.max()) + 1
-    by_cluster = np.column_stack([sums(sample.cluster[rows], weight * column, clusters) for column in centred.T])
+    by_cluster = np.column_stack([sums(sample.cluster[rows], weight * column, sample.clusters) for column in centred.T])
     adjusted = Outcome(outcome.name, rows, total, units, outcome.bounded)
     return Adjustment(adjusted, by_cluster @ slopes / weight.sum(), inflation)
 

@@ -17,16 +17,18 @@ _BATCH_VALUES = 2_000_000
 _RIDGE = 1 + 1e-9
 
 
-def corrected_residuals(fit: Regression, arm_share: Floats, *, jackknife: bool) -> Floats:
-    """`arm_share` is each cluster's largest share of an arm's weight."""
-    clusters, size = np.count_nonzero(np.bincount(fit.cluster)), len(fit.cell)
+def corrected_residuals(fit: Regression, heavy: Mask, *, jackknife: bool) -> Floats:
+    """`heavy` marks the clusters with more than `ARM_SHARE` of an arm's weight."""
+    present = np.zeros(len(heavy), bool)
+    present[fit.cluster] = True
+    clusters, size = np.count_nonzero(present), len(fit.cell)
     inverse = fit.identified.inverse
     slopes = sum(np.count_nonzero(groups >= 0) - groups.max() - 1 for groups in fit.identified.groups)
     blocks = 1 if jackknife and fit.sample.nested else np.count_nonzero(fit.block_weight)
     residual = fit.residual * np.sqrt(clusters / max(clusters - 1, 1) * (size - 1) / max(size - slopes - blocks, 1))
     if not jackknife:
         return residual
-    heavy: Mask = arm_share > ARM_SHARE
+    heavy = heavy.copy()
     leverage = _cell_leverage(fit, inverse)
     if leverage[fit.cell_weight > 0].max() * fit.weight.max() > ROW_LEVERAGE:
         heavy[fit.cluster[fit.weight * leverage[fit.cell] > ROW_LEVERAGE]] = True

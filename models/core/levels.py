@@ -1,14 +1,18 @@
 """From a regression to each arm's level (the outcome if every session had that arm) and the clusters' influence."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 
-from ..arrays import Floats, Ints, Mask, ratio, squares, sums, through
+from ..arrays import Floats, Mask, ratio, squares, sums, through
 from ..settings import Settings
 from .jackknife import ARM_SHARE, corrected_residuals
 from .regression import Regression
 from .support import Support, contested, support
+
+_FEW_COLUMNS = 16  # up to here, one pass over the sessions is quicker than a sum for each component
 
 
 @dataclass(frozen=True)
@@ -28,57 +32,61 @@ class Levels:
     least_variance: Floats  # the floor under that part
     enough: Mask
     tangled: tuple[str, ...]  # the other components that move with this one
+    split: bool  # some component's arms fall into groups that cannot be compared, of which the baseline picks one
 
 
-@dataclass(frozen=True)
-class _Sums:
-    """One component's sums, as clusters by arms. The last arm stands for the sessions with none."""
+class _Component:
+    """One component's sums, as arms by clusters. The last arm stands for the sessions with none."""
 
-    keys: Ints  # each scored session's place in the matrix
-    shape: tuple[int, int]
+    def __init__(self, fit: Regression, settings: Settings, place: int) -> None:
+        self.span = fit.sample.spans[place]
+        self._shape = (self.span.stop - self.span.start, fit.sample.clusters)
+        self._keys = ((fit.sample.cell_columns[place] - self.span.start) * self._shape[1])[fit.cell]
+        self._keys += fit.cluster
+        self.weight, meets = self.of(fit.weight), contested(fit, place)
+        # The weight in blocks that also hold another arm.
+        self.shared = self.weight if meets[fit.cell_weight > 0].all() else self.of(fit.weight * meets[fit.cell])
+        self.support = support(fit, place, self.shared, settings)
 
     def of(self, values: Floats) -> Floats:
-        return sums(self.keys, values, self.shape[0] * self.shape[1]).reshape(self.shape)
+        return sums(self._keys, values, self._shape[0] * self._shape[1]).reshape(self._shape)
 
 
-def levels(fit: Regression, settings: Settings) -> list[Levels]:
-    """One for each component of the sample."""
-    sample, clusters = fit.sample, int(fit.sample.cluster.max()) + 1
-    summers = [
-        _Sums(
-            fit.cluster * (span.stop - span.start) + (columns - span.start)[fit.cell],
-            (clusters, span.stop - span.start),
-        )
-        for columns, span in zip(sample.cell_columns, sample.spans, strict=True)
-    ]
-    weights = [summer.of(fit.weight) for summer in summers]
-    supports, arm_share = _supports(fit, summers, weights, settings)
-    residual = corrected_residuals(fit, arm_share, jackknife=settings.variance == "jackknife")
-    residuals = [summer.of(residual) for summer in summers]
+_Components = Callable[[int], _Component]  # by place; each is summed only if something asks for it
 
-    scores = through(fit.cluster, fit.block[fit.cell], residual, -fit.shares, clusters)
-    for span, by_arm in zip(sample.spans, residuals, strict=True):
-        scores[:, span] += by_arm
-    moves = scores @ fit.identified.inverse  # each cluster's pull on the coefficients
 
-    fitted, counts, found = fit.weight * fit.fitted[fit.cell], _counts(fit), []
-    for place, (span, held) in enumerate(zip(sample.spans, supports, strict=True)):
+def levels(fit: Regression, settings: Settings, places: Sequence[int]) -> list[Levels]:
+    """One for each of these components of the sample."""
+    components = cache(partial(_Component, fit, settings))
+    cluster_weight = sums(fit.cluster, fit.weight, fit.sample.clusters)
+    heavy = _heavy(fit, components, cluster_weight)
+    residual = corrected_residuals(fit, heavy, jackknife=settings.variance == "jackknife")
+    fitted, counts = fit.weight * fit.fitted[fit.cell], _counts(fit)
+    all_explained = sums(fit.cluster, fitted, fit.sample.clusters)
+    split = any(len(set(groups[:-1].tolist()) - {-1}) > 1 for groups in fit.identified.groups)
+    found = []
+    for place, moves in zip(places, _moves(fit, components, places, residual), strict=True):
+        component = components(place)
+        span, held, residuals = component.span, component.support, component.of(residual)
         # Only the sessions of comparable arms say what an arm's level is.
-        inside, arm_weight = held.connected.astype(float), weights[place].sum(axis=0)
+        inside, arm_weight = held.connected.astype(float), fit.by_column(fit.cell_weight)[span]
         whole = held.connected[arm_weight > 0].all()
-        explained = sums(fit.cluster, fitted, clusters) if whole else summers[place].of(fitted) @ inside
-        base, pull, all_clusters = _base(weights[place], inside, explained, fit.coefficients[span])
-        pull += (residuals[place] @ inside - moves[:, span] @ (arm_weight * inside)) / (arm_weight @ inside or 1)
+        explained = all_explained if whole else inside @ component.of(fitted)
+        above = explained - (fit.coefficients[span] * inside) @ component.weight
+        base, pull, all_clusters = _base(above, cluster_weight if whole else inside @ component.weight)
+        pull += (inside @ residuals - (arm_weight * inside) @ moves) / (arm_weight @ inside or 1)
+        influence = np.add(moves[:-1], pull, order="C")
+        influence[~held.measured[:-1]] = 0
         good, bad, noise = (count[span] for count in counts)
-        own = ratio(squares(residuals[place]), arm_weight**2)
-        if sample.nested:  # a case's own mean takes up part of each residual
+        own = ratio(squares(residuals.T), arm_weight**2)
+        if fit.sample.nested:  # a case's own mean takes up part of each residual
             own *= inside.sum() / max(inside.sum() - 1, 1)
         least = _least_variance(good, bad, ratio(held.effective_units, noise), held, own) * fit.outcome.bounded
         found.append(
             Levels(
                 level=np.where(held.measured, base + fit.coefficients[span], np.nan)[:-1],
                 own_mean=ratio(fit.by_column(fit.cell_weight * fit.fitted)[span], arm_weight, np.nan)[:-1],
-                influence=(moves[:, span][:, :-1] + pull[:, None]) * held.measured[:-1],
+                influence=influence.T,
                 scored=held.scored[:-1],
                 clusters=held.clusters[:-1],
                 effective_clusters=held.effective_clusters[:-1],
@@ -88,30 +96,40 @@ def levels(fit: Regression, settings: Settings) -> list[Levels]:
                 own_variance=own[:-1],
                 least_variance=least[:-1],
                 enough=held.enough[:-1],
-                tangled=_tangled(fit, place, supports),
+                tangled=_tangled(fit, place, components),
+                split=split,
             )
         )
     return found
 
 
-def _supports(
-    fit: Regression, summers: list[_Sums], weights: list[Floats], settings: Settings
-) -> tuple[list[Support], Floats]:
-    """Each component's support, and each cluster's largest share of any arm."""
-    scored = sums(fit.cell, fit.outcome.units > 0, len(fit.block))
-    supports, arm_share = [], np.zeros(len(weights[0]))
-    for place, (summer, weight) in enumerate(zip(summers, weights, strict=True)):
-        meets = contested(fit, place)
-        shared = weight if meets[fit.cell_weight > 0].all() else summer.of(fit.weight * meets[fit.cell])
-        supports.append(support(fit, place, shared, scored, settings))
-        if (large := shared.max(axis=0) > ARM_SHARE * shared.sum(axis=0)).any():
-            arm_share = np.maximum(arm_share, (shared[:, large] / shared[:, large].sum(axis=0)).max(axis=1))
-    return supports, arm_share
+def _heavy(fit: Regression, components: _Components, cluster_weight: Floats) -> Mask:
+    """The clusters that hold a noticeable share of any arm."""
+    heavy, heaviest = np.zeros(len(cluster_weight), bool), cluster_weight.max()
+    for place, span in enumerate(fit.sample.spans):
+        by_arm = fit.by_column(fit.cell_weight * contested(fit, place))[span]
+        for arm in np.flatnonzero((by_arm > 0) & (heaviest > 0.99 * ARM_SHARE * by_arm)):
+            shared = components(place).shared[arm]
+            heavy |= shared / shared.sum() > ARM_SHARE
+    return heavy
 
 
-def _base(weight: Floats, inside: Floats, explained: Floats, slopes: Floats) -> tuple[float, Floats, float]:
+def _moves(fit: Regression, components: _Components, places: Sequence[int], residual: Floats) -> list[Floats]:
+    """For each of these components, arms by clusters: each cluster's pull on the coefficients."""
+    sample, spans = fit.sample, [fit.sample.spans[place] for place in places]
+    inverse = np.hstack([fit.identified.inverse[:, span] for span in spans])
+    by_block = fit.shares @ inverse
+    if inverse.shape[1] <= _FEW_COLUMNS:
+        by_cell = inverse[sample.cell_columns].sum(axis=0) - by_block[fit.block]
+        moves = through(fit.cluster, fit.cell, residual, by_cell, sample.clusters).T
+    else:
+        moves = inverse.T @ np.vstack([components(place).of(residual) for place in range(len(sample.spans))])
+        moves -= through(fit.cluster, fit.block[fit.cell], residual, by_block, sample.clusters).T
+    return np.split(moves, np.cumsum([span.stop - span.start for span in spans[:-1]], dtype=int))
+
+
+def _base(above: Floats, below: Floats) -> tuple[float, Floats, float]:
     """The mean fitted value less this component's part, each cluster's pull on it, and the effective clusters."""
-    above, below = explained - weight @ (slopes * inside), weight @ inside
     total = below.sum() or 1.0
     base = above.sum() / total
     return float(base), (above - base * below) / total, float(ratio(total**2, below @ below))
@@ -119,10 +137,9 @@ def _base(weight: Floats, inside: Floats, explained: Floats, slopes: Floats) -> 
 
 def _counts(fit: Regression) -> tuple[Floats, Floats, Floats]:
     """By column: good units, bad units, and the sum over units of the squared weight."""
-    outcome = fit.outcome
     good, units, noise = (
         fit.by_column(sums(fit.cell, values, len(fit.block)))
-        for values in (outcome.total, outcome.units, fit.weight * fit.sample.weight[outcome.rows])
+        for values in (fit.outcome.total, fit.outcome.units, fit.weight * fit.draw_weight)
     )
     return good, units - good, noise
 
@@ -131,15 +148,16 @@ def _least_variance(good: Floats, bad: Floats, effective_units: Floats, held: Su
     """With under 10 failures or successes, the binomial variance at the pooled, smoothed rate."""
     pooled = (good.sum() + 1) / (good.sum() + bad.sum() + 2)
     efficiency = ratio(effective_units, good + bad)
-    rare = np.minimum(good, bad) * np.where(efficiency > 0.25, held.usable, efficiency) < 10
+    # Rounding must not turn exactly 10 into fewer.
+    rare = np.minimum(good, bad) * np.where(efficiency > 0.25, held.usable, efficiency) < 10 - 1e-9
     # Arms that agree on every case have no residual; allow for one unit that could have gone the other way.
     unanimous = np.where(own < 1e-18, ratio(1.0, held.effective_clusters**2), 0)
     return np.maximum(rare * ratio(pooled * (1 - pooled), effective_units), unanimous) * held.measured
 
 
-def _tangled(fit: Regression, place: int, supports: list[Support]) -> tuple[str, ...]:
+def _tangled(fit: Regression, place: int, components: _Components) -> tuple[str, ...]:
     return tuple(
         fit.sample.components[later if earlier == place else earlier]
         for earlier, later, apart in fit.identified.tangles
-        if place in (earlier, later) and len(np.unique(apart[supports[earlier].measured])) > 1
+        if place in (earlier, later) and len(np.unique(apart[components(earlier).support.measured])) > 1
     )

@@ -15,12 +15,14 @@ from .sample import Sample
 class Regression:
     sample: Sample
     outcome: Outcome
-    cell: Ints  # by scored session, as are the next three
+    cell: Ints  # by scored session, as are the next four
     cluster: Ints
+    draw_weight: Floats  # q / p
     weight: Floats  # q / p times units
     residual: Floats  # times the weight
-    block: Ints  # by cell, as are the next two
+    block: Ints  # by cell, as are the next three
     cell_weight: Floats
+    cell_scored: Floats  # sessions with a unit
     fitted: Floats
     block_weight: Floats
     shares: Floats  # blocks by columns: each arm's share of the block's weight
@@ -44,7 +46,8 @@ def regress(sample: Sample, outcome: Outcome, period_sessions: int) -> Regressio
     weight, total = draw_weight * outcome.units, draw_weight * outcome.total
     cells, width = len(sample.cell_day), sample.width
     cell_weight, cell_total = sums(cell, weight, cells), sums(cell, total, cells)
-    scored = sums(sample.cell_day, sums(cell, outcome.units > 0, cells)).astype(np.int64)
+    cell_scored = sums(cell, None if outcome.units.all() else outcome.units > 0, cells)
+    scored = sums(sample.cell_day, cell_scored).astype(np.int64)
     block = crossed(merge_days(scored, period_sessions)[sample.cell_day], sample.cell_stratum)
     block_weight = sums(block, cell_weight)
 
@@ -65,10 +68,12 @@ def regress(sample: Sample, outcome: Outcome, period_sessions: int) -> Regressio
         outcome=outcome,
         cell=cell,
         cluster=sample.cluster[outcome.rows],
+        draw_weight=draw_weight,
         weight=weight,
         residual=total - weight * fitted[cell],
         block=block,
         cell_weight=cell_weight,
+        cell_scored=cell_scored,
         fitted=fitted,
         block_weight=block_weight,
         shares=shares,

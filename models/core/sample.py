@@ -1,6 +1,7 @@
 """A design laid out for the regression: weights, clusters, and cells of sessions that share a block and arms."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -41,6 +42,10 @@ class Sample:
     @property
     def width(self) -> int:
         return self.spans[-1].stop
+
+    @cached_property
+    def clusters(self) -> int:
+        return int(self.cluster.max()) + 1
 
 
 def randomised_components(study: Study) -> list[str]:

@@ -1,12 +1,11 @@
 """Several outcomes fitted on one design, with the clusters' influence stacked into a joint covariance."""
 
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from ..arrays import Floats
+from ..arrays import Floats, Mask
 from ..causal.adjust import adjusted_levels
 from ..design import Design
 from ..fit import Fit
@@ -16,8 +15,6 @@ from .levels import Levels, levels
 from .regression import regress
 from .sample import Sample, lay_out, regressors
 
-_THREADED_SESSIONS = 20_000
-
 
 def fit_outcomes(study: Study, design: Design, outcomes: Sequence[Outcome]) -> Fit:
     """Levels and their covariance. Outcomes that no session of the design has are left out."""
@@ -25,18 +22,38 @@ def fit_outcomes(study: Study, design: Design, outcomes: Sequence[Outcome]) -> F
     key = (design.kind, np.packbits(design.rows).tobytes(), regressors(study, design))
     sample = study.once(("sample", key), lambda: lay_out(study, design))
     place = sample.components.index(design.component)
-    present = [outcome for outcome in outcomes if design.rows[outcome.rows].any()]
-    robust = {outcome.name: adjusted_levels(study, design, outcome) for outcome in present}
+    present = [outcome for outcome in outcomes if _any_within(outcome, design.rows)]
+    robust = {outcome.name: _robust(study, design, outcome) for outcome in present}
 
     def fitted(outcome: Outcome) -> tuple[str, Levels]:
         return outcome.name, robust[outcome.name] or _levels(study, sample, key, outcome, place)
 
-    # NumPy releases the interpreter lock, and each thread more holds one more outcome's arrays.
-    with ThreadPoolExecutor(2) as pool:
-        found = dict((pool.map if study.size >= _THREADED_SESSIONS else map)(fitted, present))
+    # The largest first, so that the threads end together.
+    found = dict(study.each(fitted, sorted(present, key=lambda outcome: -len(outcome.rows))))
+    found = {outcome.name: found[outcome.name] for outcome in present}
     adjusted = any(robust.values())
     fit = replace(_stacked(design, sample.arms[place], found), adjusted=adjusted)
     return _floored(fit, list(found.values()))
+
+
+def _any_within(outcome: Outcome, rows: Mask) -> bool:
+    return bool(rows[outcome.rows[:1000]].any() or rows[outcome.rows].any())
+
+
+def _once(study: Study, key: tuple, make: Callable[[], list[Levels]]) -> list[Levels]:
+    """Levels are the same under any weights, and under any baseline unless it picks the arms that are compared."""
+    baseline = repr(study.settings.baseline)
+    made_under, found = study.once(("levels", key), lambda: (baseline, make()))
+    if made_under != baseline and any(each.split for each in found):
+        return study.once(("levels", key, baseline), make)
+    return found
+
+
+def _robust(study: Study, design: Design, outcome: Outcome) -> Levels | None:
+    def make() -> list[Levels]:
+        return [found] if (found := adjusted_levels(study, design, outcome)) else []
+
+    return next(iter(_once(study, (design, outcome.name), make)), None)
 
 
 def _levels(study: Study, sample: Sample, key: tuple, outcome: Outcome, place: int) -> Levels:
@@ -45,17 +62,25 @@ def _levels(study: Study, sample: Sample, key: tuple, outcome: Outcome, place: i
     def plain() -> Outcome:
         return outcome.within(sample.rows).capped(settings.max_units)
 
-    def unadjusted() -> list[Levels]:
-        return levels(regress(sample, plain(), settings.period_sessions), settings)
+    # The other boards will ask for the same regression.
+    places = tuple(at for at, name in enumerate(sample.components) if at == place or name in study.shown)
 
-    found = study.once(("levels", key, outcome.name), unadjusted)[place]
+    def unadjusted() -> list[Levels]:
+        return levels(regress(sample, plain(), settings.period_sessions), settings, places)
+
+    found = _once(study, (key, outcome.name, places), unadjusted)[places.index(place)]
     covariates = study.once("covariates", lambda: covariate_matrix(study))
     if not covariates.size:
         return found
-    adjustment = adjust(regress(sample, plain(), settings.period_sessions), place, covariates)
-    narrowed = levels(regress(sample, adjustment.outcome, settings.period_sessions), settings)[place]
-    influence = narrowed.influence * adjustment.inflation + adjustment.influence * np.isfinite(found.level)
-    return replace(found, level=narrowed.level, influence=influence, own_variance=narrowed.own_variance)
+
+    def with_covariates() -> list[Levels]:
+        adjustment = adjust(regress(sample, plain(), settings.period_sessions), place, covariates)
+        narrowed = levels(regress(sample, adjustment.outcome, settings.period_sessions), settings, [place])[0]
+        influence = narrowed.influence * adjustment.inflation + adjustment.influence * np.isfinite(found.level)
+        changed = {"level": narrowed.level, "influence": influence, "own_variance": narrowed.own_variance}
+        return [replace(found, **changed, split=found.split or narrowed.split)]
+
+    return _once(study, (key, outcome.name, place), with_covariates)[0]
 
 
 def _by_arm(found: Sequence[Levels], name: str, arms: int) -> Floats:
@@ -64,8 +89,8 @@ def _by_arm(found: Sequence[Levels], name: str, arms: int) -> Floats:
 
 def _stacked(design: Design, arms: tuple[str, ...], by_outcome: dict[str, Levels]) -> Fit:
     found, size = list(by_outcome.values()), len(arms)
-    influence = np.hstack([levels.influence for levels in found] or [np.zeros((0, 0))])
-    covariance = (influence.T @ influence).reshape(len(found), size, len(found), size).transpose(1, 0, 3, 2)
+    influence = np.vstack([levels.influence.T for levels in found] or [np.zeros((0, 0))])
+    covariance = (influence @ influence.T).reshape(len(found), size, len(found), size).transpose(1, 0, 3, 2)
     counts = design.arms.counts(design.rows)
     fullest = max(found, key=lambda levels: levels.scored.sum(), default=None)
     return Fit(

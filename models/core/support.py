@@ -34,14 +34,14 @@ def contested(fit: Regression, place: int) -> Mask:
     return fit.shares[fit.block, fit.sample.cell_columns[place]] < 1 - 1e-12
 
 
-def support(fit: Regression, place: int, by_cluster: Floats, scored_cells: Floats, settings: Settings) -> Support:
-    """`by_cluster` is clusters by arms: the weight in contested cells."""
+def support(fit: Regression, place: int, by_cluster: Floats, settings: Settings) -> Support:
+    """`by_cluster` is arms by clusters: the weight in contested cells."""
     span = fit.sample.spans[place]
     arm, size = fit.sample.cell_columns[place] - span.start, span.stop - span.start
-    weight, shared = sums(arm, fit.cell_weight, size), by_cluster.sum(axis=0)
-    scored = sums(arm, scored_cells * contested(fit, place), size)
-    clusters = np.count_nonzero(by_cluster, axis=0).astype(float)
-    kish = ratio(shared**2, squares(by_cluster))
+    weight, shared = sums(arm, fit.cell_weight, size), by_cluster.sum(axis=1)
+    scored = sums(arm, fit.cell_scored * contested(fit, place), size)
+    clusters = np.array([np.count_nonzero(row) for row in by_cluster != 0], float)
+    kish = ratio(shared**2, squares(by_cluster.T))
 
     shares = fit.shares[:, span]
     information = ratio(fit.block_weight @ (shares * (1 - shares)), 1 - weight / weight.sum())

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
@@ -25,6 +25,17 @@ from .wording import Cost, Story
 _COST_TUNING = 0.1  # the interval on cost is tightest at this share of the cost
 
 
+@dataclass(frozen=True)
+class Pairing:
+    """The sessions of two sides. A caller that keeps it can judge them again without fitting them again."""
+
+    names: tuple[str, str]
+    study: Study
+    design: Design
+    signals: list[str]  # of all sessions in the date window, as is the next
+    latest: Any  # the newest time, in microseconds
+
+
 def compare(
     sessions: pl.DataFrame,
     settings: Settings,
@@ -36,19 +47,31 @@ def compare(
     segments: bool = True,
 ) -> Comparison:
     """Judge `a`, the candidate, against `b` on Net Improvement or one signal, within the blocks that both have."""
-    rules, signal = settings.compare, signal or NET
+    return judge(pairing(sessions, settings, a, b), signal=signal, margin=margin, segments=segments)
+
+
+def pairing(
+    sessions: pl.DataFrame, settings: Settings, a: str | Mapping[str, str], b: str | Mapping[str, str]
+) -> Pairing:
+    sessions = in_window(sessions, settings)
+    first, second = parse_sides(sessions, a, b)
+    # Decayed weights and unblocked means would void what the sequential interval promises.
+    study, design = pair_design(sessions, settings.model_copy(update={"estimator": "blocked"}), first, second)
+    latest = sessions["ts"].dt.epoch("us").max() if study.has("ts") else None
+    return Pairing((label(first), label(second)), study, design, _signals(sessions), latest)
+
+
+def judge(pair: Pairing, *, signal: str | None, margin: float | None, segments: bool) -> Comparison:
+    study, design = pair.study, pair.design
+    rules, signal = study.settings.compare, signal or NET
     margin = rules.margin if margin is None else margin
     if not 0 <= margin < 1:
         raise ComparisonError(f"The margin is a fraction from 0 to under 1, not {margin:g}: two points is 0.02.")
-    sessions = in_window(sessions, settings)
-    first, second = parse_sides(sessions, a, b)
-    if signal != NET and signal not in (signals := _signals(sessions)):
-        raise unknown("signal", signal, signals)
-    # Decayed weights and unblocked means would void what the sequential interval promises.
-    study, design = pair_design(sessions, settings.model_copy(update={"estimator": "blocked"}), first, second)
+    if signal != NET and signal not in pair.signals:
+        raise unknown("signal", signal, pair.signals)
     boundary = Boundary(rules.alpha, None if design.kind == "paired" else rules.tuned_for)
-    story = _judge(study, design, (label(first), label(second)), signal, boundary, margin)
-    story = _with_forecasts(story, sessions, study, design, boundary)
+    story = _story(study, design, pair.names, signal, boundary, margin)
+    story = _with_forecasts(story, pair.latest, study, design, boundary)
     wanted = segments and not story.primary.lacks
     return _report(study, design, story, segment_rows(study, design, story.mix, boundary, margin) if wanted else [])
 
@@ -59,7 +82,7 @@ def _signals(sessions: pl.DataFrame) -> list[str]:
     ]
 
 
-def _judge(
+def _story(
     study: Study, design: Design, names: tuple[str, str], signal: str, boundary: Boundary, margin: float
 ) -> Story:
     fit, rules = fit_design(study, design), study.settings.compare
@@ -74,13 +97,12 @@ def _judge(
     )
 
 
-def _with_forecasts(story: Story, sessions: pl.DataFrame, study: Study, design: Design, boundary: Boundary) -> Story:
+def _with_forecasts(story: Story, latest: Any, study: Study, design: Design, boundary: Boundary) -> Story:
     """If the differences seen so far hold, and if the two sides are really alike."""
     undecided = [finding for finding in (story.primary, *story.guardrails) if not finding.clear]
     if not undecided or story.disputed or any(finding.breached for finding in undecided):
         return story
     power = study.settings.compare.power
-    latest: Any = sessions["ts"].dt.epoch("us").max() if study.has("ts") else None
     seen = max(growth_needed(finding, boundary, power) for finding in undecided)
     alike = max(growth_needed(finding, boundary, power, truth=0) for finding in undecided)
     return replace(story, ahead=forecast(study, design, seen, latest), if_alike=forecast(study, design, alike, latest))

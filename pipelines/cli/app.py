@@ -1,6 +1,8 @@
 """`tautrace app`."""
 
+import ctypes
 import os
+import platform
 import socket
 import sys
 import tomllib
@@ -17,6 +19,7 @@ from .terminal import err, plain
 
 _LOOPBACK = "127.0.0.1"
 _PORTS = range(8501, 8601)
+_MALLOC_OPTIONS = {-1: 512 << 20, -3: 32 << 20, -8: 1}  # M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX
 
 
 def command(
@@ -34,6 +37,7 @@ def command(
     """Explore the results in a browser. The app listens on this machine only."""
     # The estimator's matrices are small, and idle BLAS threads would spin on the cores that the browser needs.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    _keep_freed_memory()
     from streamlit import net_util
     from streamlit.web import cli as streamlit
 
@@ -61,6 +65,13 @@ def command(
     flags = [*_flags(tomllib.loads(app.joinpath("streamlit.toml").read_text("utf-8"))), *_flags({"server": server})]
     arguments = [str(store), "hide" if hidden else "show"]
     streamlit.main(["run", str(app.joinpath("entry.py")), *flags, "--", *arguments], prog_name="tautrace app")
+
+
+def _keep_freed_memory() -> None:
+    """glibc hands each large array back to the system, and getting the pages again is a third of an estimate's time."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, value in _MALLOC_OPTIONS.items():
+            ctypes.CDLL(None).mallopt(option, value)
 
 
 def _flags(options: dict[str, Any], prefix: str = "--") -> Iterator[str]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import polars as pl
+import polars.selectors as cs
 
 from ...models.design import counted_sessions
 from ...models.fitting import pair_design
@@ -65,7 +66,8 @@ def behind(explorer: Explorer, scope: Scope, drill: Drill) -> Behind:
     places = explorer.kept(("drill", scope, drill), lambda: _rows(explorer, scope, drill)["place"])
     signals = list(explorer.signals)
     scores = [f"{kind}:{signal}" for signal in signals for kind in ("total", "units")]
-    rows = explorer.sessions.select("session_id", *_SHOWN, *scores, arm=f"arm:{drill.component}")
+    arm = f"arm:{drill.component}"
+    rows = explorer.sessions(cs.by_name("session_id", *_SHOWN, *scores, arm)).rename({arm: "arm"})
     rows = rows if len(places) == rows.height else rows[places]
     total, units = _total_and_units(drill)
     sessions = rows.select("session_id", "arm", *_SHOWN, total=total.cast(pl.Float64), units=units.cast(pl.Float64))
@@ -109,11 +111,11 @@ def _rows(explorer: Explorer, scope: Scope, drill: Drill) -> pl.DataFrame:
 
 def _population(explorer: Explorer, scope: Scope, drill: Drill) -> pl.DataFrame:
     """An arm's rates and cost rest on the sessions of its design; the other tables, on all that it ran."""
-    needed = pl.col(
+    needed = cs.matches(
         r"^(session_id|ts|user_id|case_id|passed|errored|steps|cost_usd|(arm|p|eligible|context|units):.*)$"
     )
     sessions, settings = (
-        scope.select(explorer.sessions.select(needed).with_row_index("place")),
+        scope.select(explorer.sessions(needed).with_row_index("place")),
         explorer.settings(scope),
     )
     if drill.pair:

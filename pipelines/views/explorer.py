@@ -1,4 +1,4 @@
-"""A snapshot under changing filters. Every estimate comes from the code that the CLI calls, and is kept for reuse."""
+"""A snapshot under changing filters. What is worked out for one visitor is kept for the next."""
 
 import re
 import threading
@@ -6,17 +6,13 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import polars as pl
-import polars.selectors as cs
 
-from ...models.analyse import analyse
-from ...models.causal.needs import needs_econml
-from ...models.decide.compare import compare
 from ...models.decide.results import Comparison
-from ...models.results import Analysis
+from ...models.results import Analysis, AnalysisError
 from ...models.settings import Settings
 from ..errors import TautraceError
 from ..exports.figures import effect_unit
@@ -24,17 +20,13 @@ from ..exports.stamp import stamp
 from ..exports.tables import Sheet, with_provenance
 from ..store.manifest import SignalStamp
 from ..store.snapshot import Snapshot, open_snapshot
+from .estimates import BOARD_TABLES, ESTIMATOR_COLUMNS, Estimates
 from .marks import Mark, assign_marks
 from .memo import Memo
 from .scope import Scope, segment_of
-from .worker import in_worker
 
-BOARD_TABLES = ("leaderboard", "effects", "costs", "summary")
 _WITH_EFFECTS = (*BOARD_TABLES, "trends", "interactions", "checks", "heterogeneity", "routing")
 _MOST_SEGMENT_VALUES = 500
-_ESTIMATOR_COLUMNS = cs.contains(":") | cs.by_name(
-    "session_id", "ts", "user_id", "case_id", "cost_usd", "task_costs", "switched", require_all=False
-)
 
 
 class Explorer:
@@ -45,16 +37,8 @@ class Explorer:
         self.unit = effect_unit(snapshot.settings.scale)
         self._marks = assign_marks(self.board)
         self.kept = Memo().get
-        self._loading = threading.Lock()
-
-    @property
-    def sessions(self) -> pl.DataFrame:
-        with self._loading:
-            return self._sessions
-
-    @cached_property
-    def _sessions(self) -> pl.DataFrame:
-        return self.snapshot.session_table().rechunk()
+        self._estimates = Estimates(snapshot)
+        self.sessions = self._estimates.columns.select
 
     @cached_property
     def _columns(self) -> list[str]:
@@ -151,10 +135,19 @@ class Explorer:
     def _tables(self, scope: Scope, component: str, names: Sequence[str]) -> Analysis:
         if not (scope.changes_data or scope.baselines):
             return _of(component, Analysis({n: self.snapshot.table(n) for n in names}, self.snapshot.manifest.notes))
-        sessions = self._in_scope(scope) if set(names) <= set(BOARD_TABLES) else scope.select(self.sessions)
-        settings = self.settings(scope)
-        work = partial(analyse, sessions, settings, only=names, components=[component])
-        return _of(component, in_worker(work) if needs_econml(sessions, settings) else work())
+        found = self._estimates.run(scope, Estimates.tables, self.settings(scope), component, names, self._idle(scope))
+        return _of(component, found)
+
+    def fit_ahead(self, component: str) -> None:
+        """Fit all the sessions in the background, so that a first change of weights has only to weigh them."""
+
+        def fit() -> None:
+            scope = Scope()
+            with suppress(TautraceError, AnalysisError):  # a page that needs it meets the same error, and shows it
+                if not self._estimates.needs_worker(scope):
+                    self._estimates.tables(scope, self.settings(scope), component, BOARD_TABLES, self._idle(scope))
+
+        self.kept(("ahead", component), threading.Thread(target=fit, daemon=True).start)
 
     def compare(
         self,
@@ -167,24 +160,16 @@ class Explorer:
         segments: bool = False,
     ) -> Comparison:
         def make() -> Comparison:
-            sessions, settings = self._in_scope(scope).drop("task_costs", strict=False), self.settings(scope)
-            work = partial(
-                compare, sessions, settings, dict(a), dict(b), signal=signal, margin=margin, segments=segments
+            asked = self.settings(scope), (dict(a), dict(b)), self._idle(scope)
+            return self._estimates.run(
+                scope, Estimates.compare, *asked, signal=signal, margin=margin, segments=segments
             )
-            return in_worker(work) if needs_econml(sessions, settings) else work()
 
         scope = replace(scope, baselines=())
         return self.kept(("compare", scope, tuple(a.items()), tuple(b.items()), signal, margin, segments), make)
 
-    def estimator_input(self) -> pl.DataFrame:
-        """With the arms as codes, which saves the estimator from hashing their names for every filter."""
-        coded = cs.starts_with("arm:", "eligible:").cast(pl.Categorical)
-        return self.kept("input", lambda: self.sessions.select(_ESTIMATOR_COLUMNS).with_columns(coded))
-
-    def _in_scope(self, scope: Scope) -> pl.DataFrame:
-        unused = [] if scope.all_signals else self.idle_signals(scope)
-        scores = [f"{kind}:{signal}" for signal in unused for kind in ("total", "units")]
-        return scope.select(self.estimator_input().drop(scores))
+    def _idle(self, scope: Scope) -> list[str]:
+        return [] if scope.all_signals else self.idle_signals(scope)
 
     def idle_signals(self, scope: Scope) -> list[str]:
         """Those of weight 0, which no other figure depends on. Leaving them out makes a filter a third quicker."""
@@ -198,9 +183,8 @@ class Explorer:
         def make() -> Analysis:
             settings = self.settings(scope)
             causal = settings.causal.model_copy(update={"routing": True, "heterogeneity": True})
-            sessions, settings = scope.select(self.sessions), settings.model_copy(update={"causal": causal})
-            only = ("routing", "heterogeneity")
-            return _of(component, in_worker(partial(analyse, sessions, settings, only=only, components=[component])))
+            asked = settings.model_copy(update={"causal": causal}), component, ("routing", "heterogeneity"), ()
+            return _of(component, self._estimates.run_in_worker(scope, Estimates.tables, *asked))
 
         return self.kept(("routing", scope, component), make)
 
@@ -226,7 +210,7 @@ def _prepare(explorer: Explorer) -> None:
     with suppress(TautraceError):  # the page that needs it meets the same error, and shows it
         for component in explorer.components[:1]:
             explorer.tables(explorer.measured_from(Scope(), component, explorer.reference(component)), component)
-        explorer.estimator_input()
+        explorer.sessions(ESTIMATOR_COLUMNS)
 
 
 def labelled(table: pl.DataFrame, labels: Mapping[str, str]) -> pl.DataFrame:

@@ -8,8 +8,6 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
-_MOST_KEPT = 64
-
 
 @dataclass
 class _Slot:
@@ -20,7 +18,8 @@ class _Slot:
 class Memo:
     """Keeps the most recently used results. Two who ask the same share the work; others do not wait for it."""
 
-    def __init__(self) -> None:
+    def __init__(self, most: int = 64) -> None:
+        self._most = most
         self._slots: OrderedDict[Hashable, _Slot] = OrderedDict()
         self._lock = threading.Lock()
 
@@ -28,7 +27,7 @@ class Memo:
         with self._lock:
             slot = self._slots.setdefault(key, _Slot())
             self._slots.move_to_end(key)
-            if len(self._slots) > _MOST_KEPT:
+            if len(self._slots) > self._most:
                 self._slots.popitem(last=False)
         with slot.lock:
             if not slot.results:

@@ -26,6 +26,11 @@ class Scope:
         """Whether more has changed than the arm that effects are measured from."""
         return bool(self.since or self.until or self.segments or self.weights)
 
+    @property
+    def of_sessions(self) -> "Scope":
+        """The part that chooses the sessions."""
+        return Scope(self.since, self.until, self.segments)
+
     def settings(self, stored: Settings, components: list[str]) -> Settings:
         since, until = self.since or stored.since, self.until or stored.until
         if since and until and since > until:

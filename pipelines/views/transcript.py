@@ -57,7 +57,7 @@ class Transcript:
 def read_transcript(explorer: Explorer, session_id: str, *, with_text: bool) -> Transcript | None:
     """None for an unknown session. Without text, only the kinds of the events and their scores are left."""
     snapshot = explorer.snapshot
-    session = explorer.sessions.filter(pl.col("session_id") == session_id)
+    session = snapshot.scan_sessions().filter(pl.col("session_id") == session_id).collect()
     timeline = snapshot.transcript(session_id) if session.height else pl.DataFrame()
     if timeline.is_empty():
         return None

@@ -1,0 +1,113 @@
+"""Estimates under changing filters, from the code that the CLI calls. A change of weights fits nothing again."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Concatenate, ParamSpec, TypeVar
+
+import polars as pl
+import polars.selectors as cs
+
+from ...models.analyse import analyse, analyse_study
+from ...models.attrition import COUNTABLE
+from ...models.causal.needs import needs_econml
+from ...models.decide.compare import judge, pairing
+from ...models.decide.results import Comparison
+from ...models.results import Analysis
+from ...models.settings import Settings
+from ...models.study import Study
+from ..store.snapshot import Snapshot, open_snapshot
+from .columns import SessionColumns
+from .memo import Memo
+from .scope import Scope
+from .worker import in_worker
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+BOARD_TABLES = ("leaderboard", "effects", "costs", "summary")
+_FROM_A_STUDY = {*BOARD_TABLES, "trends"}  # these need no column but the estimator's
+ESTIMATOR_COLUMNS = cs.contains(":") | cs.by_name(
+    "session_id", "ts", "user_id", "case_id", "cost_usd", "task_costs", "switched", require_all=False
+)
+_MOST_STUDIES = 2  # filtered ones, and as many pairs; each holds about 400 bytes a session
+
+
+class Estimates:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot, self.columns = snapshot, SessionColumns(snapshot)
+        self._lasting, self._recent, self._pairs = Memo(), Memo(_MOST_STUDIES), Memo(_MOST_STUDIES)
+
+    def tables(
+        self, scope: Scope, settings: Settings, component: str, names: Sequence[str], idle: Sequence[str]
+    ) -> Analysis:
+        """`idle` names signals of weight 0 that the caller will not show."""
+        if not set(names) <= _FROM_A_STUDY:
+            return analyse(scope.select(self.columns.select(cs.all())), settings, only=names, components=[component])
+        study = self._study(scope).reweighted(settings, shown=[component], without=_spared(idle))
+        return analyse_study(study, names)
+
+    def compare(
+        self,
+        scope: Scope,
+        settings: Settings,
+        sides: tuple[Mapping[str, str], Mapping[str, str]],
+        idle: Sequence[str],
+        *,
+        signal: str | None,
+        margin: float | None,
+        segments: bool,
+    ) -> Comparison:
+        study = self._study(scope)
+        key = (scope.of_sessions, *(tuple(side.items()) for side in sides))
+        sessions = study.sessions.drop("task_costs", strict=False)
+        pair = self._pairs.get(key, lambda: pairing(sessions, study.settings, *sides))
+        pair = replace(pair, study=pair.study.reweighted(settings, shown=(), without=_spared(idle)))
+        return judge(pair, signal=signal, margin=margin, segments=segments)
+
+    def run(
+        self, scope: Scope, method: Callable[Concatenate["Estimates", Scope, P], T], *args: P.args, **more: P.kwargs
+    ) -> T:
+        """One of the methods above: here, or in the helper process if it would load EconML."""
+        if self.needs_worker(scope):
+            return self.run_in_worker(scope, method, *args, **more)
+        return method(self, scope, *args, **more)
+
+    def run_in_worker(
+        self, scope: Scope, method: Callable[Concatenate["Estimates", Scope, P], T], *args: P.args, **more: P.kwargs
+    ) -> T:
+        return in_worker(partial(_run, self.snapshot.folder.path, self.snapshot.run_id, method, scope, *args, **more))
+
+    def needs_worker(self, scope: Scope) -> bool:
+        study = self._study(scope)
+        return study.once(("needs econml",), lambda: needs_econml(study.sessions, study.settings))
+
+    def _study(self, scope: Scope) -> Study:
+        scope = scope.of_sessions
+
+        def make() -> Study:
+            sessions = scope.select(self._lasting.get("input", self._input))
+            return Study(sessions, scope.settings(self.snapshot.settings, []))
+
+        return (self._recent if scope.changes_data else self._lasting).get(scope, make)
+
+    def _input(self) -> pl.DataFrame:
+        """In the estimator's order and with the arms as codes, so that no filter has to sort or hash them."""
+        sessions = self.columns.select(ESTIMATOR_COLUMNS)
+        sessions = sessions if sessions["session_id"].is_sorted() else sessions.sort("session_id")
+        return sessions.drop("session_id").with_columns(cs.starts_with("arm:", "eligible:").cast(pl.Categorical))
+
+
+def _spared(idle: Sequence[str]) -> set[str]:
+    """Even at weight 0, a countable signal can put a caveat on the board."""
+    return set(idle).difference(COUNTABLE)
+
+
+def _run(store: Path, run_id: str, method: Callable[..., T], *args: object, **more: object) -> T:
+    return method(_workers_estimates(store, run_id), *args, **more)
+
+
+@lru_cache(maxsize=1)
+def _workers_estimates(store: Path, run_id: str) -> Estimates:
+    return Estimates(open_snapshot(store, run_id))
