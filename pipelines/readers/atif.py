@@ -1,6 +1,7 @@
 """ATIF trajectories, alone or in Harbor job folders with their verdicts."""
 
 import re
+from functools import lru_cache
 from typing import Any
 
 from .atif_files import (
@@ -14,9 +15,10 @@ from .atif_files import (
     step_parts,
     trajectory_of_same_agent,
 )
-from .atif_steps import TOTAL_KEYS, Steps, tokens_of
+from .atif_steps import Steps, total_tokens
 from .base import Reader
-from .emit import Run, dig, is_true, known, last_event, mapping, number, read_each, short_values
+from .emit import Run, dig, is_true, known, mapping, number, read_each, short_values
+from .events import Session
 from .harbor import Trial, find_trial, is_trial
 from .model_names import model_arm, plain_model
 from .sink import Sink
@@ -50,8 +52,7 @@ def _emit(sink: Sink, parts: Parts, trial: Trial | None, stand_in: Document | No
     first = parts.main[0] if parts.main else None
     run, first_row = Run(sink, run_id(first, trial)), len(sink.buffer.rows)
     steps = _own_steps(parts.main)
-    model = _header(run, first or stand_in or {}, steps, trial)
-    header = last_event(sink)
+    header, model = _header(run, first or stand_in or {}, steps, trial)
     excludes_cache = any(map(_excludes_cache, parts.main))
     main = Steps(run, model, None, in_trial=trial is not None, excludes_cache=excludes_cache)
     main.read(steps)
@@ -61,18 +62,18 @@ def _emit(sink: Sink, parts: Parts, trial: Trial | None, stand_in: Document | No
         subagent = Steps(run, its_model, name, in_trial=True, excludes_cache=excludes_cache)
         subagent.read(_own_steps([document]))
         called |= subagent.called
-    header["write_tools"] = write_tools(called) if steps else None
+    header.write_tools = write_tools(called) if steps else None
     if parts.subagents:  # they may have tools of their own
-        header["tools"] = None
-    totals = known(**(trial.tokens if trial else {})) | _totals(parts, excludes_cache)
+        header.tools = None
+    totals = (trial.tokens if trial else {}) | _totals(parts, excludes_cache)
     sink.usage(run.id, model=plain_model(model), seq=run.seq(), priority=int(trial is not None), **totals)
     run.close((trial and trial.ending) or ("finished" if main.stopped_itself else _limit(steps, trial)))
     if trial:
         trial.emit_verdict(run)
     # A trial that was read before its trajectory arrived is this same run, and gives way to it.
     if first is None:
-        for _, _, fields in sink.buffer.rows[first_row:]:
-            fields["priority"] = -1
+        for event in sink.buffer.rows[first_row:]:
+            event.priority = -1
     elif trial and (trial.result.get("id") or trial.result.get("started_at")):
         sink.alias(run_id(None, trial), run.id)
 
@@ -85,7 +86,8 @@ def _own_steps(documents: list[Document]) -> list[Any]:
         steps += [
             step
             for step in document["steps"]
-            if not is_true(mapping(step).get("is_copied_context")) and not (earlier and _mark(step) in earlier)
+            if not (type(step) is dict and "is_copied_context" in step and is_true(step["is_copied_context"]))
+            and not (earlier and _mark(step) in earlier)
         ]
     return steps
 
@@ -94,8 +96,8 @@ def _mark(step: Any) -> str:
     return str([dig(step, key) for key in ("timestamp", "source", "message")])
 
 
-def _header(run: Run, document: Document, steps: list[Any], trial: Trial | None) -> Any:
-    """Emit the header, and give back the model."""
+def _header(run: Run, document: Document, steps: list[Any], trial: Trial | None) -> tuple[Session, Any]:
+    """Emit the header, and give it back with the model."""
     agent = mapping(document.get("agent"))
     replies = (
         s for s in document.get("steps", ()) if dig(s, "source") == "agent" and not dig(s, "extra", "is_sidechain")
@@ -111,7 +113,7 @@ def _header(run: Run, document: Document, steps: list[Any], trial: Trial | None)
     )
     harness = agent.get("name") or (trial and trial.harness)
     tools = [dig(tool, "function", "name") or dig(tool, "name") for tool in agent.get("tool_definitions") or ()]
-    run.sink.session(
+    header = run.sink.session(
         run.id,
         seq=run.seq(),
         priority=int(trial is not None),
@@ -129,36 +131,40 @@ def _header(run: Run, document: Document, steps: list[Any], trial: Trial | None)
             **(trial.attributes if trial else {}),
         },
     )
-    return model
+    return header, model
 
 
 def _is_nickname(harness: Any, model: Any) -> bool:
     """Some jobs name the agent after its model; as a harness it would only repeat the model."""
-    words, model_words = (set(re.findall(r"[a-z]+|\d+", str(name).lower())) for name in (harness, model))
-    return type(harness) is not str or (harness != "codex" and words <= model_words)
+    return type(harness) is not str or (harness != "codex" and _words(harness) <= _words(str(model)))
+
+
+@lru_cache(maxsize=256)
+def _words(name: str) -> set[str]:
+    return set(re.findall(r"[a-z]+|\d+", name.lower()))
 
 
 def _excludes_cache(document: Document) -> bool:
     """The format says that prompt tokens include cached ones. A converter that ignores this gives itself away."""
     totals = mapping(document.get("final_metrics"))
-    pairs = [(totals.get("total_cached_tokens"), totals.get("total_prompt_tokens"))]
-    pairs += [(used.get("cached_tokens"), used.get("prompt_tokens")) for used in _step_metrics(document)]
-    return any(
-        cached and prompt is not None and (number(cached) or 0) > (number(prompt) or 0) for cached, prompt in pairs
-    )
+    if _exceeds(totals.get("total_cached_tokens"), totals.get("total_prompt_tokens")):
+        return True
+    for step in document["steps"]:
+        if type(step) is dict and type(used := step.get("metrics")) is dict and (cached := used.get("cached_tokens")):
+            prompt = used.get("prompt_tokens")
+            if cached > prompt if type(cached) is type(prompt) is int else _exceeds(cached, prompt):
+                return True
+    return False
 
 
-def _step_metrics(document: Document) -> list[dict[str, Any]]:
-    return [used for step in document["steps"] if type(step) is dict and type(used := step.get("metrics")) is dict]
+def _exceeds(cached: Any, prompt: Any) -> bool:
+    return bool(cached) and prompt is not None and (number(cached) or 0) > (number(prompt) or 0)
 
 
 def _totals(parts: Parts, excludes_cache: bool) -> dict[str, Any]:
     """The last document's totals, plus those of the other documents unless it already covers them."""
     documents = [*parts.main[::-1], *parts.subagents.values()]
-    totals = [
-        known(**tokens_of(mapping(document.get("final_metrics")), TOTAL_KEYS, excludes_cache=excludes_cache))
-        for document in documents
-    ]
+    totals = [total_tokens(document, excludes_cache=excludes_cache) for document in documents]
     if len(totals) < 2:
         return totals[0] if totals else {}
     outputs = [number(total.get("output_tokens")) or 0 for total in totals]

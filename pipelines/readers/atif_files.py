@@ -16,6 +16,8 @@ _STEP_FOLDER = re.compile(r"/steps/[^/]+/agent/trajectory\.json(?:\.\w+)?$")
 _RANDOM_ID = re.compile(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}|(?=[a-zA-Z]{0,20}\d)[0-9a-zA-Z]{20,}")
 _TRAJECTORY_PLACES = ("agent/trajectory.json", "trajectory.json")
 _NEIGHBOURS = 50
+_VERSION = b'"ATIF-'
+_ENDS = 4096
 
 Document = dict[str, Any]
 
@@ -39,11 +41,10 @@ class Parts:
         for embedded in filter(is_trajectory, document.get("subagent_trajectories") or ()):
             self.subagents[str(embedded.get("trajectory_id") or len(self.subagents))] = embedded
             self._add_subagents(source, embedded)
-        for step in document["steps"]:
-            for reference in _references(step):
-                if part := self._follow(source, dig(reference, "trajectory_path")):
-                    self.subagents[part[0].name.partition(".json")[0]] = part[1]
-                    self._add_subagents(*part)
+        for reference in _references(document["steps"]):
+            if part := self._follow(source, dig(reference, "trajectory_path")):
+                self.subagents[part[0].name.partition(".json")[0]] = part[1]
+                self._add_subagents(*part)
 
     def _follow(self, source: Source, reference: Any) -> tuple[Source, Document] | None:
         """A log may only point at its own folder or one below it. Copies are often renamed with one prefix."""
@@ -59,13 +60,16 @@ class Parts:
         return None
 
 
-def _references(step: Any) -> list[Any]:
-    """A step of the wrong shape has none; it is reported when it is read."""
-    try:
-        results = step["observation"]["results"]
-        return [reference for result in results for reference in result.get("subagent_trajectory_ref") or ()]
-    except SHAPE_ERRORS:
-        return []
+def _references(steps: list[Any]) -> list[Any]:
+    found: list[Any] = []
+    for step in steps:
+        try:
+            for result in step["observation"]["results"] if "observation" in step else ():
+                if "subagent_trajectory_ref" in result:
+                    found += result["subagent_trajectory_ref"] or ()
+        except SHAPE_ERRORS:  # reported when the step is read
+            continue
+    return found
 
 
 def is_trajectory(value: Any) -> bool:
@@ -98,14 +102,12 @@ def is_read_elsewhere(source: Source) -> bool:
 
 def has_trajectory(result: Source) -> bool:
     """Whether a trial's `result.json` is read through the trajectory that lies with it."""
-    return any(
-        (found := companion(result, place)) and b'"ATIF-' in found.head + _tail(found) for place in _TRAJECTORY_PLACES
-    )
+    return any((found := companion(result, place)) and _names_atif(found) for place in _TRAJECTORY_PLACES)
 
 
-def _tail(source: Source) -> bytes:
+def _names_atif(source: Source) -> bool:
     """Where keys are sorted, the version comes before the steps; some writers put it after them."""
-    return b"" if b'"ATIF-' in source.head else b"".join(source.blocks())[-4096:]
+    return _VERSION in source.opening(_ENDS) or _VERSION in source.head + b"".join(source.blocks())[-_ENDS:]
 
 
 def step_parts(result: Source, trial: Trial) -> Parts:

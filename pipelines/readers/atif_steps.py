@@ -3,51 +3,46 @@
 import re
 from typing import Any
 
-from .emit import EMPTY, Run, dig, is_true, last_event, mapping, number, read_each, split_tokens, text_of, unknown_role
+from .emit import EMPTY, Run, dig, is_true, mapping, number, read_each, text_of, unknown_role
+from .events import Assistant, ToolCall, ToolResult, Usage
 from .harness_text import split_user_text
 from .model_names import plain_model
 from .shell import EXIT_CODE_TOOLS, SHELL_TOOLS, exit_code_in, parse_arguments, shell_arguments
-from .sink import Tokens
+from .tokens import known_tokens, with_tokens
 
 _FINISH_TOOLS = {"finish", "mark_task_complete", "submit", "attempt_completion", "task_done"}
 _OFTEN_UNANSWERED = _FINISH_TOOLS | SHELL_TOOLS | {"think", "web_search_call", "task_tracker", "update_plan"}
 _SUBMITS = re.compile("COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT|MINI_SWE_AGENT_FINAL_OUTPUT")
 _UNPARSED_REPLY = ("Previous response had parsing errors", "Please always provide EXACTLY ONE action")
 _REPORTED_FAILURE = "[error] tool reported failure"
-_STEP_KEYS = (
-    "prompt_tokens",
-    "cached_tokens",
-    "completion_tokens",
-    "cost_usd",
-    "cache_creation_input_tokens",
-    "cache_write_tokens",
-)
-TOTAL_KEYS = tuple(f"total_{key}" for key in _STEP_KEYS)
 
 
-def tokens_of(metrics: dict[str, Any], keys: tuple[str, ...], *, excludes_cache: bool) -> Tokens:
-    """From a step's `metrics` or from `final_metrics`."""
-    prompt, cached, output, cost = map(metrics.get, keys[:4])
-    extra = mapping(metrics.get("extra"))
-    tokens = split_tokens(prompt, cached, extra.get(keys[4], extra.get(keys[5])), output, cost)
+def total_tokens(document: dict[str, Any], *, excludes_cache: bool) -> dict[str, Any]:
+    if not (totals := mapping(document.get("final_metrics"))):
+        return {}
+    prompt, cached, output = (totals.get(f"total_{kind}_tokens") for kind in ("prompt", "cached", "completion"))
+    extra = mapping(totals.get("extra"))
+    written = extra.get("total_cache_creation_input_tokens", extra.get("total_cache_write_tokens"))
+    usage = with_tokens(Usage(None), prompt, cached, written, output, totals.get("total_cost_usd"))
     if excludes_cache:
-        tokens["input_tokens"] = number(prompt)
-    return tokens
+        usage.input_tokens = number(prompt)
+    return known_tokens(usage)
 
 
 class Steps:
     """Emits one agent's steps, and remembers what the header and the ending need."""
 
     def __init__(self, run: Run, model: Any, subagent: str | None, *, in_trial: bool, excludes_cache: bool) -> None:
-        self.run, self._model, self._subagent = run, model, subagent
+        self.run, self._subagent = run, subagent
+        self._model_name, self._model = model, plain_model(model)
         self._in_trial, self._excludes_cache = in_trial, excludes_cache
         self.called: set[str] = set()
-        self._last_reply: tuple[str | None, list[dict[str, Any]], Any] = None, [], None
+        self._last_reply: tuple[str | None, list[ToolCall], Any] = None, [], None
         self._answered: set[str] = set()
-        self._calls: dict[Any, dict[str, Any]] = {}
-        self._refused: list[dict[str, Any]] = []
+        self._calls: dict[Any, ToolCall] = {}
+        self._refused: list[ToolCall] = []
         self._task: Any = None
-        self._last_call = EMPTY
+        self._last_call: ToolCall | None = None
         self._has_replied = False
 
     @property
@@ -55,8 +50,8 @@ class Steps:
         text, calls, results = self._last_reply
         if not calls:
             return bool(text) and (not results or '"task_complete": true' in (text or ""))
-        command = dig(calls[-1]["arguments"], "command")
-        return calls[-1]["name"] in _FINISH_TOOLS or (type(command) is str and bool(_SUBMITS.search(command)))
+        command = dig(calls[-1].arguments, "command")
+        return calls[-1].name in _FINISH_TOOLS or (type(command) is str and bool(_SUBMITS.search(command)))
 
     def read(self, steps: list[Any]) -> None:
         self._task = _task_step(steps)
@@ -64,13 +59,16 @@ class Steps:
         # A harness that knows no such tool leaves an empty list of results, where every other call has one.
         silent = self.called - self._answered - _OFTEN_UNANSWERED
         for call in self._refused:
-            if call["name"] in silent and len(silent) == 1 and self._answered and call is not self._last_call:
-                call["malformed"] = True
+            if call.name in silent and len(silent) == 1 and self._answered and call is not self._last_call:
+                call.malformed = True
 
     def _step(self, step: dict[str, Any]) -> None:
-        extra = step.get("extra") or EMPTY
-        subagent = self._subagent or ("sidechain" if extra and is_true(extra.get("is_sidechain")) else None)
-        ts, text, source = step.get("timestamp"), text_of(step.get("message")), step["source"]
+        extra, subagent = step.get("extra"), self._subagent
+        if extra and not subagent and is_true(extra.get("is_sidechain")):
+            subagent = "sidechain"
+        ts, text, source = step.get("timestamp"), step.get("message"), step["source"]
+        if type(text) is not str:
+            text = text_of(text)
         if source == "agent":
             self._agent(step, text, ts, subagent)
         elif source == "user":
@@ -98,74 +96,76 @@ class Steps:
             run.sink.user(run.id, words, simulated=self._in_trial, seq=run.seq(), ts=ts)
 
     def _agent(self, step: dict[str, Any], text: str | None, ts: Any, subagent: str | None) -> None:
-        run, metrics = self.run, step.get("metrics")
-        tokens = tokens_of(metrics, _STEP_KEYS, excludes_cache=self._excludes_cache) if metrics else Tokens()
-        tokens["model"] = plain_model(step.get("model_name") or self._model)
-        run.sink.assistant(run.id, text or None, seq=run.seq(), ts=ts, subagent=subagent, **tokens)
-        calls = [self._call(call, ts, subagent) for call in step.get("tool_calls") or ()]
+        run, named = self.run, step.get("model_name")
+        model = plain_model(named) if named and named != self._model_name else self._model
+        reply = Assistant(run.id, text or None, ts=ts, subagent=subagent, model=model)
+        if used := step.get("metrics"):
+            prompt, written = used.get("prompt_tokens"), None
+            if type(extra := used.get("extra")) is dict:
+                written = extra.get("cache_creation_input_tokens", extra.get("cache_write_tokens"))
+            cached, output, cost = used.get("cached_tokens"), used.get("completion_tokens"), used.get("cost_usd")
+            with_tokens(reply, prompt, cached, written, output, cost)
+            if self._excludes_cache:
+                reply.input_tokens = number(prompt)
+        reply.seq, calls = run.seq(), []
+        run.add(reply)
+        for logged in step.get("tool_calls") or ():
+            name, arguments, logged_id = logged["function_name"], logged.get("arguments"), logged.get("tool_call_id")
+            if type(arguments) is not dict or type(arguments.get("command")) is not str:
+                arguments = shell_arguments(name, parse_arguments(arguments)[0])
+            seq = run.seq()
+            call_id = logged_id if logged_id and logged_id not in self._calls else f"{logged_id or 'call'}#{seq}"
+            run.add(call := ToolCall(run.id, name, call_id, arguments, seq=seq, ts=ts, subagent=subagent))
+            self.called.add(name)
+            self._last_call = self._calls[logged_id] = call
+            calls.append(call)
         results = (step.get("observation") or EMPTY).get("results")
-        if results:
-            self._results(step, calls, results, ts, subagent)
-        elif results is not None:
-            self._refused += calls
+        if not results:
+            self._refused += calls if results is not None else ()
+        elif len(results) == 1:
+            # One screen of output follows a whole batch of keystrokes.
+            result = results[0]
+            call_id = result.get("source_call_id") or _call_id(result) or _call_id(step)
+            answered = (call_id and self._calls.get(call_id)) or (calls[-1] if calls else None)
+            self._result(result, answered, result.get("extra") or step.get("extra"), ts, subagent)
+        else:
+            for result, answered in zip(results, self._answered_calls(calls, results), strict=True):
+                self._result(result, answered, result.get("extra"), ts, subagent)
         if subagent == self._subagent:
             self._has_replied = True
             self._last_reply = text, calls, results
 
-    def _call(self, call: dict[str, Any], ts: Any, subagent: str | None) -> dict[str, Any]:
-        run, name, logged_id = self.run, call["function_name"], call.get("tool_call_id")
-        arguments, seq = shell_arguments(name, parse_arguments(call.get("arguments"))[0]), run.seq()
-        call_id = logged_id if logged_id and logged_id not in self._calls else f"{logged_id or 'call'}#{seq}"
-        run.sink.tool_call(run.id, name, call_id=call_id, arguments=arguments, seq=seq, ts=ts, subagent=subagent)
-        self.called.add(name)
-        self._last_call = self._calls[logged_id] = last_event(run.sink)
-        return self._last_call
-
-    def _results(
-        self, step: dict[str, Any], calls: list[dict[str, Any]], results: list[Any], ts: Any, subagent: str | None
-    ) -> None:
-        run = self.run
-        for result, call in zip(results, self._answered_calls(step, calls, results), strict=True):
-            output = text_of(result.get("content"))
-            if call is None and output and output.startswith(_UNPARSED_REPLY):
-                call_id = f"call#{(seq := run.seq())}"
-                run.sink.tool_call(run.id, None, call_id=call_id, malformed=True, seq=seq, ts=ts, subagent=subagent)
-                call = last_event(run.sink)
-            if call is None:
-                run.sink.system(run.id, output, name="injected", seq=run.seq(), ts=ts, subagent=subagent)
-            elif output is not None or result.get("extra"):
-                extra = result.get("extra") or (step.get("extra") if len(results) == 1 else None)
-                self._result(call, output or "", mapping(extra), ts)
-
-    def _answered_calls(self, step: dict[str, Any], calls: list[dict[str, Any]], results: list[Any]) -> list[Any]:
+    def _answered_calls(self, calls: list[ToolCall], results: list[Any]) -> list[ToolCall | None]:
         """The call that each result answers: by its id, which may name an earlier step's call, or else by position."""
-        if len(results) == 1:
-            call_id = _call_id(results[0]) or _call_id(step)
-            # One screen of output follows a whole batch of keystrokes.
-            return [(call_id and self._calls.get(call_id)) or (calls[-1] if calls else None)]
         linked = [self._calls.get(call_id) if call_id else None for call_id in map(_call_id, results)]
-        taken = set(map(id, linked))
-        others = (call for call in calls if id(call) not in taken)
+        taken = set(linked)
+        others = (call for call in calls if call not in taken)
         return [call or next(others, None) for call in linked]
 
-    def _result(self, call: dict[str, Any], output: str, extra: dict[str, Any], ts: Any) -> None:
-        run, name = self.run, call["name"]
-        flag = extra.get("tool_result_is_error", extra.get("is_error"))
-        failed = True if output.endswith(_REPORTED_FAILURE) or call.get("malformed") else flag
-        code = number(extra.get("exec_exit_code", extra.get("exit_code")))
-        if code is None and name in EXIT_CODE_TOOLS:
+    def _result(self, logged: dict[str, Any], call: ToolCall | None, extra: Any, ts: Any, subagent: str | None) -> None:
+        run, output = self.run, logged.get("content")
+        if type(output) is not str:
+            output = text_of(output)
+        if call is None:
+            if not (output and output.startswith(_UNPARSED_REPLY)):
+                run.sink.system(run.id, output, name="injected", seq=run.seq(), ts=ts, subagent=subagent)
+                return
+            seq = run.seq()
+            call = run.sink.tool_call(run.id, None, f"call#{seq}", malformed=True, seq=seq, ts=ts, subagent=subagent)
+        if output is None and not logged.get("extra"):
+            return
+        output, failed, code = output or "", None, None
+        if type(extra) is dict:
+            failed = extra.get("tool_result_is_error", extra.get("is_error"))
+            code = number(extra.get("exec_exit_code", extra.get("exit_code")))
+        if call.malformed or output.endswith(_REPORTED_FAILURE):
+            failed = True
+        if code is None and call.name in EXIT_CODE_TOOLS:
             code = exit_code_in(output)
-        run.sink.tool_result(
-            run.id,
-            output,
-            call_id=call["call_id"],
-            is_error=failed,
-            exit_code=None if code == -1 else code,
-            seq=run.seq(),
-            ts=ts,
-            subagent=call["subagent"],
-        )
-        self._answered.add(name)
+        elif code == -1:
+            code = None
+        run.add(ToolResult(run.id, output, call.call_id, failed, code, seq=run.seq(), ts=ts, subagent=call.subagent))
+        self._answered.add(call.name)
 
 
 def _call_id(item: dict[str, Any]) -> Any:

@@ -13,12 +13,12 @@ from .emit import (
     first_records,
     is_true,
     known,
-    last_event,
     mapping,
     number,
     text_of,
     withdraw,
 )
+from .events import Assistant, Session, ToolCall, ToolResult, User
 from .harness_text import HOOK_BLOCK, split_user_text
 from .model_names import model_arm, plain_model
 from .shell import SHELL_TOOLS, exit_code_in
@@ -28,12 +28,6 @@ from .writes import write_tools
 
 _PLAN = "Implement the following plan:"
 _TASK_ENDED = re.compile(r"<task-id>([^<]{1,80})</task-id>.{0,2000}?exit code:? (\d{1,3})", re.S)
-_USAGE_KEYS = {
-    "input_tokens": "input_tokens",
-    "cache_read_tokens": "cache_read_input_tokens",
-    "cache_write_tokens": "cache_creation_input_tokens",
-    "output_tokens": "output_tokens",
-}
 
 Line = dict[str, Any]
 
@@ -70,13 +64,14 @@ def _usable(identifier: Any) -> str | None:
 class _Session:
     sink: Sink
     id: str
-    header: dict[str, Any] | None = None
+    header: Session | None = None
     ending: tuple[str, Line] | None = None
-    last_prompt: dict[str, Any] | None = None  # until the agent answers
+    last_prompt: User | None = None  # until the agent answers
+    components: dict[str, Any] = field(default_factory=lambda: {"harness": "claude-code"})
     seen: set[str] = field(default_factory=set)
-    replies: dict[str, dict[str, Any]] = field(default_factory=dict)
+    replies: dict[str, Assistant] = field(default_factory=dict)
     tool_names: dict[Any, str] = field(default_factory=dict)
-    background: dict[str, dict[str, Any]] = field(default_factory=dict)
+    background: dict[str, ToolResult] = field(default_factory=dict)
 
     def read(self, line: Line) -> None:
         content = line["message"]["content"]
@@ -109,13 +104,12 @@ class _Session:
             self.sink.family(self.id, key)
         if self.header is None:
             attributes = {name: line.get(name) for name in ("version", "cwd", "gitBranch", "entrypoint")}
-            self.sink.session(
+            self.header = self.sink.session(
                 self.id,
                 event_id=f"session:{self.id}:{key}",
-                components={"harness": "claude-code"},
+                components=self.components,
                 attributes=known(**attributes),
             )
-            self.header = last_event(self.sink)
 
     def _assistant(self, line: Line, blocks: list[Any], key: str, subagent: str | None) -> None:
         message, ts = line["message"], line.get("timestamp")
@@ -127,24 +121,17 @@ class _Session:
         reply = self._reply(line, key, subagent)
         for place, block in enumerate(blocks):
             if block["type"] == "text" and (text := block["text"]):
-                reply["text"] = f"{reply['text']}\n{text}" if reply["text"] else text
+                reply.text = f"{reply.text}\n{text}" if reply.text else text
             elif block["type"] == "tool_use":
                 call_id, name = block.get("id"), block["name"]
                 self.tool_names[call_id] = name
-                self.sink.tool_call(
-                    self.id,
-                    name,
-                    call_id=call_id,
-                    arguments=block.get("input"),
-                    event_id=f"{key}:{place}",
-                    ts=ts,
-                    subagent=subagent,
-                )
+                arguments, event_id = block.get("input"), f"{key}:{place}"
+                self.sink.add(ToolCall(self.id, name, call_id, arguments, ts=ts, event_id=event_id, subagent=subagent))
         if not subagent:
             self.last_prompt = None
             self.ending = ("finished", line) if blocks and blocks[-1]["type"] == "text" else None
 
-    def _reply(self, line: Line, key: str, subagent: str | None) -> dict[str, Any]:
+    def _reply(self, line: Line, key: str, subagent: str | None) -> Assistant:
         """One API reply spans several lines, each repeating its usage so far."""
         message = line["message"]
         usage, model = mapping(message.get("usage")), plain_model(message.get("model"))
@@ -160,16 +147,16 @@ class _Session:
             reply_id, event_id = f"{subagent}:{prompt}" if usage else key, key
         reply = self.replies.get(reply_id)
         if reply is None:
-            self.sink.assistant(self.id, model=model, event_id=event_id, ts=line.get("timestamp"), subagent=subagent)
-            reply = self.replies[reply_id] = last_event(self.sink)
+            reply = Assistant(self.id, ts=line.get("timestamp"), event_id=event_id, subagent=subagent, model=model)
+            self.sink.add(reply)
+            self.replies[reply_id] = reply
             # Otherwise the arm is the first model that is left once replayed lines are dropped.
             if not subagent and self.header and line.get("effort"):
-                self.header["components"].setdefault("model", model_arm(model, line["effort"]))
-        elif (number(usage.get("output_tokens")) or 0) <= (number(reply["output_tokens"]) or 0):
+                self.components.setdefault("model", model_arm(model, line["effort"]))
+        elif (number(usage.get("output_tokens")) or 0) <= (number(reply.output_tokens) or 0):
             return reply
-        for name, logged in _USAGE_KEYS.items():
-            reply[name] = usage.get(logged)
-        reply["cost_usd"] = number(line.get("costUSD")) or None
+        reply.input_tokens, reply.cache_read_tokens, reply.cache_write_tokens = prompt
+        reply.output_tokens, reply.cost_usd = usage.get("output_tokens"), number(line.get("costUSD")) or None
         return reply
 
     def _user(self, line: Line, blocks: list[Any], key: str, subagent: str | None) -> None:
@@ -186,8 +173,8 @@ class _Session:
         kind = _harness_kind(line, blocks, subagent) or (None if own else parts[0][0] or "injected")
         ts = line.get("timestamp")
         if kind is None:
-            self.sink.user(self.id, own, simulated=own.startswith(_PLAN), event_id=key, ts=ts)
-            self.last_prompt, self.ending = last_event(self.sink), None
+            self.last_prompt = self.sink.user(self.id, own, simulated=own.startswith(_PLAN), event_id=key, ts=ts)
+            self.ending = None
             return
         text = "\n".join(texts)
         self.sink.system(self.id, text, name=kind, event_id=key, ts=ts, subagent=subagent)
@@ -197,7 +184,7 @@ class _Session:
             withdraw(self.sink, [self.last_prompt])  # it never reached the model, and the person sends it again
             self.last_prompt = None
         elif (ended := _TASK_ENDED.search(text, 0, 4000)) and ended[1] in self.background:
-            self.background.pop(ended[1])["exit_code"] = int(ended[2])
+            self.background.pop(ended[1]).exit_code = int(ended[2])
 
     def _result(self, line: Line, block: dict[str, Any], event_id: str, subagent: str | None) -> None:
         call_id, output = block.get("tool_use_id"), text_of(block.get("content")) or ""
@@ -208,29 +195,22 @@ class _Session:
                 detail.get("backgroundTaskId") or detail.get("returnCodeInterpretation") or detail.get("interrupted")
             )
             code = exit_code_in(output) if failed else None if unknown or output.startswith("Command running in") else 0
-        self.sink.tool_result(
-            self.id,
-            output,
-            call_id=call_id,
-            is_error=failed,
-            exit_code=code,
-            event_id=event_id,
-            ts=line.get("timestamp"),
-            subagent=subagent,
-        )
+        ts = line.get("timestamp")
+        result = ToolResult(self.id, output, call_id, failed, code, ts=ts, event_id=event_id, subagent=subagent)
+        self.sink.add(result)
         if detail:
-            self._follow_background(detail, output)
+            self._follow_background(detail, result)
 
-    def _follow_background(self, detail: dict[str, Any], output: str) -> None:
+    def _follow_background(self, detail: dict[str, Any], result: ToolResult) -> None:
         if task_id := detail.get("backgroundTaskId"):
-            self.background[task_id] = last_event(self.sink)
+            self.background[task_id] = result
         elif self.background:
             task = mapping(detail.get("task")) or detail
             task_id = task.get("shellId") or task.get("task_id")
             if task.get("exitCode") is not None and (started := self.background.pop(str(task_id), None)):
                 # `BashOutput` is scored as a poll; other tools that fetch a task's output are not shell calls.
-                ended = last_event(self.sink) if "shellId" in task else started
-                ended.update(exit_code=task["exitCode"], output=output)
+                ended = result if "shellId" in task else started
+                ended.exit_code, ended.output = task["exitCode"], result.output
 
 
 def _harness_kind(line: Line, blocks: list[Any], subagent: str | None) -> str | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime
+from operator import sub
 from typing import Any
 
 from .atif_files import join_harbor_trial
@@ -12,18 +13,18 @@ from .emit import (
     digest,
     first_records,
     known,
-    last_event,
     mapping,
     number,
-    split_tokens,
     text_of,
     unknown_role,
 )
+from .events import Assistant, Event, System, ToolCall, ToolResult, User
 from .harness_text import split_user_text
 from .model_names import model_arm, plain_model
 from .shell import EXIT_CODE_TOOLS, exit_code_in, parse_arguments, shell_arguments
-from .sink import Place, Sink
+from .sink import Sink
 from .source import Source
+from .tokens import with_tokens
 from .writes import write_tools
 
 _ENVELOPES = ("session_meta", "response_item", "event_msg", "turn_context")
@@ -102,20 +103,20 @@ class _Thread:
         self._replaying = self._in_review = False
         self._model = self._ending = self._total = self._turn = None
         self._occurrences: dict[str, int] = {}
-        self._calls: dict[Any, Item] = {}
-        self._results: dict[Any, Item] = {}
+        self._calls: dict[Any, ToolCall] = {}
+        self._results: dict[Any, ToolResult] = {}
         self._exits: dict[Any, Item] = {}
         self._script_codes: list[Any] = []
         self._polled_to_end: set[str] = set()
+        self._components: dict[str, Any] = {"harness": "codex"}
         attributes = {key: meta.get(key) for key in ("cli_version", "originator", "cwd")}
         sink.session(
             self.session_id,
             event_id=f"session:{self._own_id}",
             ts=self._ts,
-            components={"harness": "codex"},
+            components=self._components,
             attributes=known(**attributes, branch=dig(meta, "git", "branch")),
         )
-        self._header = last_event(sink)
         if self._subagent:
             sink.alias(self._own_id, self.session_id)  # for the threads that this one spawned
         else:
@@ -141,25 +142,25 @@ class _Thread:
         # A command that outlived its call gets the later code, unless a poll already carries it.
         for call_id, ended in self._exits.items():
             result, polled = self._results.get(call_id), str(ended.get("process_id")) in self._polled_to_end
-            if result and result["exit_code"] is None and not polled and ended.get("exit_code") != -1:
-                result["exit_code"] = ended.get("exit_code")
-        tools = write_tools(call["name"] for call in self._calls.values())
+            if result and result.exit_code is None and not polled and ended.get("exit_code") != -1:
+                result.exit_code = ended.get("exit_code")
+        tools = write_tools(call.name for call in self._calls.values())
         self._sink.session(self.session_id, write_tools=tools, event_id=f"writes:{digest(self._own_id, tools)}")
         if self._ending and not self._subagent:
             self._sink.end(self.session_id, self._ending, ts=self._ts, event_id=f"end:{self._own_id}:{self._ts}")
 
-    def _place(self, kind: str, content: Any = None, own_id: Any = None) -> Place:
-        """An id from the call's id, or else from the content and the turn, since a replay has other timestamps."""
+    def _add(self, event: Event, kind: str, content: Any = None, own_id: Any = None) -> None:
+        """Its id is from the call's id, or else from the content and the turn, since a replay has other timestamps."""
         if not own_id or "REDACTED" in str(own_id):
             own_id = digest(self._turn or self._total, content)
         key = f"{kind}:{own_id}"
         occurrence = self._occurrences[key] = self._occurrences.get(key, 0) + 1
-        return {
-            "event_id": f"{key}:{occurrence}",
-            "ts": self._ts,
-            "priority": -1 if self._replaying else None,
-            "subagent": None if self._replaying else self._subagent,
-        }
+        event.event_id, event.ts = f"{key}:{occurrence}", self._ts
+        if self._replaying:
+            event.priority = -1
+        else:
+            event.subagent = self._subagent
+        self._sink.add(event)
 
     def _begin_turn(self, turn_id: Any) -> None:
         self._turn = turn_id or self._turn
@@ -178,7 +179,7 @@ class _Thread:
         speaks_for_session = self._replaying if self._subagent else not self._replaying
         if self._model and speaks_for_session:
             effort = item.get("effort") or dig(item, "collaboration_mode", "settings", "reasoning_effort")
-            self._header["components"].setdefault("model", model_arm(self._model, effort))
+            self._components.setdefault("model", model_arm(self._model, effort))
 
     def _event(self, item: Item) -> None:
         match item["type"]:
@@ -227,7 +228,7 @@ class _Thread:
             raise unknown_role(item["role"])
         elif kind == "message" and item["role"] == "assistant":
             text = text_of(item["content"])
-            self._sink.assistant(self.session_id, text, model=self._model, **self._place("assistant", text))
+            self._add(Assistant(self.session_id, text, model=self._model), "assistant", text)
             self._ending = None if item.get("phase") == "commentary" else "finished"
         elif kind == "message" and item["role"] == "user" and self._prompt_source == "message":
             parts = [split_user_text(block.get("text") or "") for block in item["content"]]
@@ -239,13 +240,13 @@ class _Thread:
         if self._is_subagent or self._in_review or kind:
             # Where the parent's own file is at hand, its copy of a replayed prompt wins and is a person's.
             kind = kind or ("injected" if self._in_review or self._replaying else "subagent_prompt")
-            self._sink.system(self.session_id, words, name=kind, **self._place("prompt", words))
+            self._add(System(self.session_id, words, kind), "prompt", words)
         else:
-            self._sink.user(self.session_id, words, **self._place("prompt", words))
+            self._add(User(self.session_id, words), "prompt", words)
         self._ending = None
 
     def _system(self, text: Any, kind: str) -> None:
-        self._sink.system(self.session_id, text, name=kind, **self._place(kind, text))
+        self._add(System(self.session_id, text, kind), kind, text)
 
     def _call(self, item: Item) -> None:
         call_id, malformed = item.get("call_id"), None
@@ -254,47 +255,41 @@ class _Thread:
             arguments = {"input": item.get("input")}
         else:
             arguments, malformed = parse_arguments(item.get("arguments", item.get("action")))
-        self._sink.tool_call(
-            self.session_id,
-            name,
-            call_id=call_id,
-            arguments=shell_arguments(name, arguments),
-            malformed=malformed,
-            **self._place("call", arguments, call_id),
-        )
-        self._calls[call_id], self._ending, self._script_codes = last_event(self._sink), None, []
+        call = ToolCall(self.session_id, name, call_id, shell_arguments(name, arguments), malformed)
+        self._add(call, "call", arguments, call_id)
+        self._calls[call_id], self._ending, self._script_codes = call, None, []
 
     def _result(self, item: Item) -> None:
         call_id, logged = item.get("call_id"), item.get("output")
-        call = self._calls.get(call_id, {})
+        call = self._calls.get(call_id)
+        tool = call and call.name
         output, code = text_of(logged.get("content") if type(logged) is dict else logged) or "", None
         if output.startswith('{"output":') and type(wrapped := parse_arguments(output)[0]) is dict:
             output, code = text_of(wrapped["output"]) or "", dig(wrapped, "metadata", "exit_code")
-        elif call.get("name") in EXIT_CODE_TOOLS:
+        elif tool in EXIT_CODE_TOOLS:
             code = exit_code_in(output)
-        elif call.get("name") == "exec" and self._script_codes:
+        elif tool == "exec" and self._script_codes:
             code = next(filter(None, self._script_codes), self._script_codes[-1])  # its first failure, if any
         failed = output.startswith(_FAILURES) or None
-        place = self._place("result", output if not call_id or "REDACTED" in call_id else None, call_id)
-        self._sink.tool_result(self.session_id, output, call_id=call_id, is_error=failed, exit_code=code, **place)
-        self._results[call_id] = last_event(self._sink)
-        if code is not None and call.get("name") == "write_stdin":
-            self._polled_to_end.add(str(dig(call["arguments"], "session_id")))
+        result = ToolResult(self.session_id, output, call_id, failed, code)
+        self._add(result, "result", output if not call_id or "REDACTED" in call_id else None, call_id)
+        self._results[call_id] = result
+        if code is not None and call and tool == "write_stdin":
+            self._polled_to_end.add(str(dig(call.arguments, "session_id")))
 
     def _usage(self, info: Item) -> None:
         """Totals are cumulative and often repeated. They restart on resuming, and a fork inherits its parent's."""
         logged = mapping(info.get("total_token_usage"))
-        total, before = [number(logged.get(key)) or 0 for key in _COUNTS], self._total
+        before = self._total
+        total = [count if type(count) is int else number(count) or 0 for count in map(logged.get, _COUNTS)]
         if total == before or number(logged.get("input_tokens")) is None:
             return
-        used = [now - then for now, then in zip(total, before, strict=True)] if before else total
+        used = list(map(sub, total, before)) if before else total
         if before is None or min(used) < 0:
             last = info.get("last_token_usage")
             used = [last.get(key) or 0 for key in _COUNTS] if last else total
         self._total = total
-        tokens = split_tokens(*used)
-        tokens["model"] = self._model
-        self._sink.assistant(self.session_id, **tokens, **self._place("usage", total))
+        self._add(with_tokens(Assistant(self.session_id, model=self._model), *used), "usage", total)
 
 
 READER = Reader("codex", recognise, read)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
@@ -30,18 +31,20 @@ def to_json(value: Any) -> str:
 
 def build_column(name: str, values: Sequence[Any]) -> pl.Series | None:
     """None where every value is."""
+    dtype = EVENT_SCHEMA[name]
+    if (column := _as_they_are(name, values)) is not None:
+        return parse_timestamps(column) if dtype == TIMESTAMP else column
     kinds = set(map(type, values)) - {type(None)}
     if not kinds:
         return None
-    dtype = EVENT_SCHEMA[name]
     if name in JSON_COLUMNS:
         return _strings(name, [None if value is None else to_json(value) for value in values])
     if dtype == pl.String:
-        return _strings(name, values if kinds == {str} else [_text(value) for value in values])
+        return _strings(name, _texts(values, kinds))
     if dtype == TIMESTAMP and kinds <= {int, float}:
         return parse_timestamps(pl.Series(name, values, pl.Float64, strict=False))
     if dtype == TIMESTAMP:
-        return parse_timestamps(_strings(name, values if kinds == {str} else [_text(value) for value in values]))
+        return parse_timestamps(_strings(name, _texts(values, kinds)))
     if dtype == pl.Boolean:
         return pl.Series(name, values if kinds == {bool} else [TRUTH.get(str(v).lower()) for v in values], dtype)
     if dtype == NAMES:
@@ -49,6 +52,26 @@ def build_column(name: str, values: Sequence[Any]) -> pl.Series | None:
     if kinds == {int} and dtype.is_integer():
         return pl.Series(name, values, dtype, strict=False)
     return pl.Series(name, [_number(value) for value in values], pl.Float64).cast(dtype, strict=False)
+
+
+def _as_they_are(name: str, values: Sequence[Any]) -> pl.Series | None:
+    """Text and whole numbers usually need no converting, and polars refuses a stray value sooner than we can look."""
+    first, dtype = next((value for value in values if value is not None), None), EVENT_SCHEMA[name]
+    try:
+        if type(first) is str and dtype in (pl.String, TIMESTAMP) and name not in JSON_COLUMNS:
+            return pl.Series(name, values, pl.String)
+        if type(first) is int and dtype == pl.Int64:
+            return pl.Series(name, values, pl.Int64)
+    except (TypeError, ValueError, OverflowError):
+        pass
+    return None
+
+
+def _texts(values: Sequence[Any], kinds: set[type]) -> list[str | None]:
+    if kinds <= {str, int, dict, list}:
+        with suppress(ValueError, TypeError, OverflowError, RecursionError):
+            return [value if value is None or type(value) is str else _encode(value).decode() for value in values]
+    return [_text(value) for value in values]
 
 
 def _strings(name: str, values: Sequence[str | None]) -> pl.Series:

@@ -10,14 +10,18 @@ import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import msgspec
 import zstandard
 
-from ..files import open_raw
+from ..files import is_remote, open_raw
 from .base import ReadError
+
+if TYPE_CHECKING:
+    import numpy as np
 
 MAX_LINE_BYTES = 256 << 20
 MAX_DOCUMENT_BYTES = 2 << 30
@@ -26,7 +30,9 @@ MAX_NESTING = 900  # about where Python runs out of stack
 MAX_EXPANDED_BYTES = 1 << 30
 MAX_EXPANSION = 500
 
+HEAD_BYTES = 1 << 16
 BLOCK_BYTES = 4 << 20
+_PLAIN_JSON = re.compile(rb'[{\[][\s"{][^\0]')  # neither compressed, nor in a wider encoding
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zstandard.ZstdError, gzip.BadGzipFile)
 _ESCAPED_SURROGATE = re.compile("[\ud800-\udfff]")
 _decode = msgspec.json.Decoder().decode
@@ -116,12 +122,34 @@ def utf8_blocks(path: str, size: int, first: int = BLOCK_BYTES) -> Iterator[byte
         yield decoder.decode(block).encode()
 
 
-@dataclass(frozen=True, slots=True)
+def small_json(path: str, size: int) -> bytes | None:
+    """What `utf8_blocks` would give for a local file of plain JSON that fits a block, in one read. Else None."""
+    if size >= BLOCK_BYTES or is_remote(path):
+        return None
+    with open(path, "rb", buffering=0) as file:
+        data = file.read(size + 1)
+    may_end_lines_with_cr = data.find(b"\n", 0, HEAD_BYTES) < 0 <= data.find(b"\r", 0, HEAD_BYTES)
+    return data if len(data) == size and _PLAIN_JSON.match(data) and not may_end_lines_with_cr else None
+
+
+@dataclass(frozen=True)
 class Lines:
     """Whole lines. Only a file's last block may lack its final newline. `data` is None for a line over the limit."""
 
     first: int
     data: bytes | None
+
+    @cached_property
+    def ends(self) -> "np.ndarray":
+        """The place after each newline."""
+        import numpy as np
+
+        return np.flatnonzero(np.frombuffer(self.data or b"", np.uint8) == 10) + 1
+
+    @property
+    def newlines(self) -> int:
+        data = self.data or b""
+        return data.count(b"\n") if len(data) <= 1 << 16 else len(self.ends)
 
 
 def line_blocks(blocks: Iterator[bytes], first_line: int = 1) -> Iterator[Lines]:
@@ -140,20 +168,12 @@ def line_blocks(blocks: Iterator[bytes], first_line: int = 1) -> Iterator[Lines]
             line, pending = line + 1, []
         else:
             start = 0
-        data = b"".join([*pending, memoryview(block)[start:end]])
-        yield Lines(line, data)
-        line += count_lines(data)
+        lines = Lines(line, b"".join([*pending, memoryview(block)[start:end]]))
+        yield lines
+        line += lines.newlines
         pending, pending_size = [block[end:]], len(block) - end
     if pending_size:
         yield Lines(line, b"".join(pending) if pending_size <= MAX_LINE_BYTES else None)
-
-
-def count_lines(data: bytes) -> int:
-    if len(data) < 1 << 16:
-        return data.count(b"\n")
-    import numpy as np  # several times faster than bytes.count
-
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == 10))
 
 
 LINE_TOO_LONG = f"the line is over {MAX_LINE_BYTES >> 20} MiB, the limit"

@@ -9,7 +9,8 @@ import msgspec
 import xxhash
 
 from .base import SHAPE_ERRORS, ReadError, describe
-from .sink import Sink, Tokens
+from .events import Event
+from .sink import Sink
 from .source import Source
 
 _canonical = msgspec.json.Encoder(order="sorted").encode
@@ -23,6 +24,7 @@ class Run:
 
     def __init__(self, sink: Sink, session_id: str) -> None:
         self.sink = sink
+        self.add = sink.add
         self.id = session_id
         self.seq = count().__next__
 
@@ -38,21 +40,16 @@ def digest(*parts: Any) -> str:
     return xxhash.xxh3_64_hexdigest(_canonical(parts))
 
 
-def last_event(sink: Sink) -> dict[str, Any]:
-    """The fields of the event just emitted, for what a later line of the same file adds to it."""
-    return sink.buffer.rows[-1][2]
-
-
-def withdraw(sink: Sink, events: list[dict[str, Any]]) -> None:
-    """Take back events of the current file, as `last_event` gave them, which the rest of it proved wrong."""
-    unwanted, rows, kept = set(map(id, events)), sink.buffer.rows, []
+def withdraw(sink: Sink, events: Iterable[Event]) -> None:
+    """Take back events of the current file which the rest of it proved wrong."""
+    unwanted, rows, kept = set(events), sink.buffer.rows, []
     start = sink.buffer.files[-1][0]
     while unwanted and len(rows) > start:
-        row = rows.pop()
-        if id(row[2]) in unwanted:
-            unwanted.remove(id(row[2]))
+        event = rows.pop()
+        if event in unwanted:
+            unwanted.remove(event)
         else:
-            kept.append(row)
+            kept.append(event)
     rows += reversed(kept)
 
 
@@ -127,36 +124,6 @@ def text_of(content: Any) -> str | None:
         return _canonical(content).decode()
     texts = (block.get("text") if type(block) is dict else block for block in content)
     return "\n".join(text for text in texts if type(text) is str)
-
-
-def split_tokens(prompt: Any, cached: Any, written: Any, output: Any, cost: Any = None) -> Tokens:
-    """Tokens from a log whose prompt count includes the cache. A count too small to include it never did."""
-    if type(prompt) is not int or type(cached) is not int or written:
-        prompt, cached, written = number(prompt), number(cached), number(written)
-    if prompt and cached and cached <= prompt:
-        prompt -= cached
-    if prompt and written and written <= prompt:
-        prompt -= written
-    return {
-        "input_tokens": prompt,
-        "cache_read_tokens": cached,
-        "cache_write_tokens": written,
-        "output_tokens": output,
-        "cost_usd": (cost and number(cost)) or None,  # harnesses write 0 for a model that they cannot price
-    }
-
-
-def chat_tokens(usage: Any, cost: Any = None) -> Tokens:
-    """Tokens from the `usage` of an OpenAI-style reply, in its chat or its responses form."""
-    usage = mapping(usage)
-    details = mapping(usage.get("prompt_tokens_details") or usage.get("input_tokens_details"))
-    return split_tokens(
-        usage.get("prompt_tokens", usage.get("input_tokens")),
-        details.get("cached_tokens", usage.get("cache_read_input_tokens")),
-        usage.get("cache_creation_input_tokens", details.get("cache_write_tokens")),
-        usage.get("completion_tokens", usage.get("output_tokens")),
-        cost or usage.get("cost"),
-    )
 
 
 def known(**fields: Any) -> dict[str, Any]:

@@ -5,9 +5,10 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from .emit import Run, dig, known, mapping, number, short_values, split_tokens
-from .sink import Tokens
+from .emit import Run, dig, known, mapping, number, short_values
+from .events import Usage
 from .source import Source
+from .tokens import known_tokens, with_tokens
 
 _PACKED = (".gz", ".zst", ".bz2", ".xz")
 _LIMITS = re.compile(r"AgentTimeout|Context(Window|Length)|Output(Token|Length)")
@@ -18,8 +19,10 @@ _MAIN_REWARDS = ("reward", "score")
 
 def companion(source: Source, relative: str) -> Source | None:
     """A file near this one, plain or compressed as this one is."""
-    packed = next((suffix for suffix in _PACKED if source.name.endswith(suffix)), None)
-    return source.sibling(relative) or (source.sibling(relative + packed) if packed else None)
+    found = source.sibling(relative)
+    if found is None and source.name.endswith(_PACKED):
+        return source.sibling(f"{relative}.{source.name.rpartition('.')[2]}")
+    return found
 
 
 def companion_json(source: Source, relative: str) -> Any:
@@ -42,8 +45,10 @@ class Trial:
 
     @property
     def exception(self) -> str | None:
-        failures = (self.result, *(self.result.get("step_results") or ()))
-        return next((str(kind) for part in failures if (kind := dig(part, "exception_info", "exception_type"))), None)
+        for part in (self.result, *(self.result.get("step_results") or ())):
+            if kind := dig(part, "exception_info", "exception_type"):
+                return str(kind)
+        return None
 
     @property
     def task_folder(self) -> str:
@@ -78,10 +83,10 @@ class Trial:
         return None if effort == "high" and str(self.harness).startswith("openhands") else effort
 
     @property
-    def tokens(self) -> Tokens:
+    def tokens(self) -> dict[str, Any]:
         used = mapping(self.result.get("agent_result"))
         prompt, cached, output = (used.get(f"n_{kind}_tokens") for kind in ("input", "cache", "output"))
-        return split_tokens(prompt, cached, None, output, used.get("cost_usd"))
+        return known_tokens(with_tokens(Usage(None), prompt, cached, None, output, used.get("cost_usd")))
 
     @property
     def context(self) -> dict[str, Any]:
@@ -124,7 +129,7 @@ class Trial:
 
 def find_trial(trajectory: Source) -> Trial | None:
     """The trial of a trajectory, from its `result.json` or else from the files that the verifier left."""
-    in_agent_folder = posixpath.basename(posixpath.dirname(trajectory.path)) == "agent"
+    in_agent_folder = trajectory.path.endswith(f"/agent/{trajectory.name}")
     if not trajectory.name.startswith("trajectory") and not in_agent_folder:
         return None
     for relative in ("result.json", "../result.json"):

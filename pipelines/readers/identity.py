@@ -1,6 +1,7 @@
 """An id for each event that has neither `seq` nor an id of its own: a digest of its content."""
 
 from collections.abc import Iterable
+from hashlib import md5
 
 import polars as pl
 
@@ -9,17 +10,26 @@ from .sql import query
 
 # Such an id is completed at assembly with which occurrence of that content it is in its file.
 CONTENT_ID_PREFIX = "#"
+_WORTH_A_QUERY = 2000
 _NOT_CONTENT = {"seq", "event_id", "priority", "format", "file_id", "position"}
 
 
 def identify(events: pl.DataFrame) -> pl.DataFrame:
+    if not (events["seq"].has_nulls() and events["event_id"].has_nulls()):
+        return events
     anonymous = (events["seq"].is_null() & events["event_id"].is_null()).arg_true()
     if anonymous.is_empty():
         return events
     rows = events if len(anonymous) == events.height else events[anonymous]
     content = rows.select(content=content_of(rows, EVENT_SCHEMA))
-    digests = query(f"select '{CONTENT_ID_PREFIX}' || md5(content)[:20] as id from rows", content.to_arrow())["id"]
-    return events.with_columns(events["event_id"].clone().scatter(anonymous, digests))
+    return events.with_columns(events["event_id"].clone().scatter(anonymous, _digests(content)))
+
+
+def _digests(rows: pl.DataFrame) -> pl.Series:
+    if rows.height >= _WORTH_A_QUERY:
+        return query(f"select '{CONTENT_ID_PREFIX}' || md5(content)[:20] as id from rows", rows.to_arrow())["id"]
+    digests = (md5(text.encode(), usedforsecurity=False).hexdigest() for text in rows["content"].to_list())
+    return pl.Series([CONTENT_ID_PREFIX + digest[:20] for digest in digests])
 
 
 def content_of(rows: pl.DataFrame, names: Iterable[str]) -> pl.Expr:

@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .base import Reader, ReadError
-from .emit import Run, dig, digest, identifier, known, last_event, mapping, number, read_each, short_values, withdraw
+from .emit import Run, dig, digest, identifier, known, mapping, number, read_each, short_values, withdraw
+from .events import Verdict
 from .inspect_archive import Archive
 from .inspect_sample import Sample
 from .model_names import model_arm, plain_model
@@ -42,19 +43,19 @@ def read(source: Source, sink: Sink) -> None:
 def _read_log(sink: Sink, log: dict[str, Any], samples: Sequence[Any], load: Callable[[Any], Any]) -> None:
     if not samples and dig(log, "results", "completed_samples"):
         raise ReadError("this Inspect log holds results but no samples; run the evaluation with log_samples on")
-    verdicts: list[dict[str, Any]] = []
+    verdicts: list[Verdict] = []
     read_each(sink, samples, "sample", lambda sample: _emit(sink, log, load(sample), verdicts))
     # On a scale such as -2 to 2, a 1 is no pass, and keeping only the scores from 0 to 1 would bias the rate.
-    if any(not 0 <= verdict["score"] <= 1 for verdict in verdicts):
+    if any(not 0 <= (number(verdict.score) or 0) <= 1 for verdict in verdicts):
         withdraw(sink, verdicts)
 
 
-def _emit(sink: Sink, log: dict[str, Any], logged: dict[str, Any], verdicts: list[dict[str, Any]]) -> None:
+def _emit(sink: Sink, log: dict[str, Any], logged: dict[str, Any], verdicts: list[Verdict]) -> None:
     task, sample = log["eval"], Sample(logged)
     model = plain_model(task.get("model")) or plain_model(sample.first_model)
     effort = dig(log, "plan", "config", "reasoning_effort") or dig(task, "model_generate_config", "reasoning_effort")
     run = Run(sink, _session_id(task, logged))
-    sink.session(
+    header = sink.session(
         run.id,
         seq=run.seq(),
         ts=logged.get("started_at")
@@ -72,9 +73,8 @@ def _emit(sink: Sink, log: dict[str, Any], logged: dict[str, Any], verdicts: lis
             **known(status=log.get("status"), run_id=task.get("run_id")),
         },
     )
-    header = last_event(sink)
     sample.emit(run, model)
-    header["write_tools"] = write_tools(sample.called)
+    header.write_tools = write_tools(sample.called)
     totals = sample.totals()
     totals["model"] = model
     sink.usage(run.id, seq=run.seq(), **totals)
@@ -107,7 +107,7 @@ def _case_id(task: dict[str, Any], sample: dict[str, Any]) -> str:
     return "/".join(str(part) for part in ("inspect", name, dataset if dataset != name else None, sample_id) if part)
 
 
-def _emit_scores(run: Run, sample: dict[str, Any], verdicts: list[dict[str, Any]]) -> None:
+def _emit_scores(run: Run, sample: dict[str, Any], verdicts: list[Verdict]) -> None:
     """The first scorer gives the verdict, as it gives Inspect's headline figure; but never one that a model graded."""
     logged = mapping(sample.get("scores")) or known(score=sample.get("score"))
     values = {scorer: dig(score, "value") for scorer, score in logged.items()}
@@ -116,8 +116,7 @@ def _emit_scores(run: Run, sample: dict[str, Any], verdicts: list[dict[str, Any]
     if sample.get("invalidation") or (sample.get("error") and grade is None):
         run.sink.verdict(run.id, error=True, seq=seq)  # Inspect leaves these out of its metrics
     elif grade is not None:
-        run.sink.verdict(run.id, score=grade, seq=seq)
-        verdicts.append(last_event(run.sink))
+        verdicts.append(run.sink.verdict(run.id, score=grade, seq=seq))
     for scorer, value in values.items():
         parts = {f"{scorer}.{key}": part for key, part in value.items()} if type(value) is dict else {scorer: value}
         for name, part in parts.items():

@@ -4,10 +4,10 @@ import re
 from typing import Any
 
 from .emit import EMPTY, Run, dig, mapping, number, text_of, unknown_role
+from .events import Assistant, ToolCall, ToolResult
 from .harness_text import split_user_text
 from .model_names import plain_model
 from .shell import shell_arguments
-from .sink import Tokens
 
 _ATTACHMENT = "attachment://"
 _OTHER_ROLES = re.compile("grade|judge|scor|user|critic", re.I)
@@ -97,7 +97,7 @@ class Sample:
     def _assistant(self, run: Run, message: Item, text: str | None, event: Item, model: str | None) -> None:
         ts, tokens = event.get("timestamp"), _tokens([dig(event, "output", "usage")])
         tokens["model"] = plain_model(event.get("model")) or model
-        run.sink.assistant(run.id, text or None, seq=run.seq(), ts=ts, **tokens)
+        run.add(Assistant(run.id, text or None, seq=run.seq(), ts=ts, **tokens))
         for call in message.get("tool_calls") or ():
             self._call(run, call, ts, None)
 
@@ -106,35 +106,23 @@ class Sample:
         if self._attachments and type(arguments) is dict:
             arguments = {key: self._resolve(value) for key, value in arguments.items()}
         self.called.add(name)
-        run.sink.tool_call(
-            run.id,
-            name,
-            call_id=call.get("id"),
-            arguments=shell_arguments(name, arguments),
-            malformed=bool(call.get("parse_error")) or None,
-            seq=run.seq(),
-            ts=ts,
-            subagent=subagent,
-        )
+        arguments, malformed = shell_arguments(name, arguments), bool(call.get("parse_error")) or None
+        run.add(ToolCall(run.id, name, call.get("id"), arguments, malformed, seq=run.seq(), ts=ts, subagent=subagent))
 
     def _result(self, run: Run, message: Item, text: str | None, subagent: str | None) -> None:
         call_id, error = message.get("tool_call_id"), message.get("error")
         output = "\n".join(filter(None, (self._text(dig(error, "message")), text)))
         ts = dig(self._tool_events.get(call_id), "completed")
         # The shell tools drop the exit code, so the lack of an error does not show that a command worked.
-        run.sink.tool_result(
-            run.id, output, call_id=call_id, is_error=bool(error) or None, seq=run.seq(), ts=ts, subagent=subagent
-        )
+        run.add(ToolResult(run.id, output, call_id, bool(error) or None, seq=run.seq(), ts=ts, subagent=subagent))
 
-    def totals(self) -> Tokens:
+    def totals(self) -> dict[str, Any]:
         """The sample's usage, less what its graders and simulated users took."""
         used = _tokens(list(mapping(self._sample.get("model_usage")).values()))
         others = [dig(event, "output", "usage") for event in self._others]
         roles = mapping(self._sample.get("role_usage"))
-        taken: Any = _tokens(others or [usage for role, usage in roles.items() if _OTHER_ROLES.search(role)])
-        left: Any = {
-            key: max(value - taken.get(key, 0), 0) for key, value in used.items() if isinstance(value, int | float)
-        }
+        taken = _tokens(others or [usage for role, usage in roles.items() if _OTHER_ROLES.search(role)])
+        left = {key: max(value - taken.get(key, 0), 0) for key, value in used.items() if isinstance(value, int | float)}
         if not left.get("cost_usd"):
             left.pop("cost_usd", None)
         return left
@@ -155,8 +143,8 @@ def _reply_of(event: Item) -> Item:
     return mapping(dig(choices[0], "message")) if choices else EMPTY
 
 
-def _tokens(usages: list[Any]) -> Tokens:
-    total: Any = {}
+def _tokens(usages: list[Any]) -> dict[str, Any]:
+    total: dict[str, Any] = {}
     for usage in filter(None, usages):
         counts = {name: value for name, key in _COUNTS.items() if (value := number(usage.get(key))) is not None}
         prompt, cached = counts.get("input_tokens", 0), counts.get("cache_read_tokens", 0)

@@ -193,11 +193,18 @@ class _Export:
             label = "True" if number(value) else "False"
         elif label is None and type(value) is not int and _is_word(value):
             label, value = str(value), None
-        fields = {"name": record["name"], "score": None if data_type == "CATEGORICAL" else value, "value": label}
-        fields.update(ts=first_of(record, "timestamp", "createdAt"), source=record.get("source"), call_id=trace_id)
-        # A score that was changed comes again under its id, and the later one counts.
-        fields["event_id"] = record.get("id") and f"score:{record['id']}:{value}:{label}"
-        self._sink.buffer.rows.append(("score", trace_id or _required_id(record, "sessionId"), fields))
+        name = record["name"]
+        self._sink.score(
+            trace_id or _required_id(record, "sessionId"),
+            name,
+            score=None if data_type == "CATEGORICAL" else value,
+            value=label,
+            ts=first_of(record, "timestamp", "createdAt"),
+            source=record.get("source"),
+            call_id=trace_id,
+            # A score that was changed comes again under its id, and the later one counts.
+            event_id=record.get("id") and f"score:{record['id']}:{value}:{label}",
+        )
 
 
 def _metadata(record: dict[str, Any]) -> dict[str, Any]:

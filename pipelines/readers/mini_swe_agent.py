@@ -6,13 +6,15 @@ from typing import Any
 from . import swe_bench
 from .atif_files import join_harbor_trial
 from .base import Reader
-from .emit import Run, chat_tokens, dig, digest, known, mapping, number, read_each, short_values, text_of
+from .emit import EMPTY, Run, dig, digest, known, mapping, number, read_each, short_values, text_of
+from .events import Assistant, ToolCall, ToolResult
 from .model_names import model_arm, plain_model
 from .shell import exit_code_in, parse_arguments
 from .sink import Sink
 from .source import Source
+from .tokens import with_chat_usage
 
-_BASH_BLOCK = re.compile(r"```(?:bash|mswea_bash_command)[ \t]*\r?\n(.*?)\n```", re.S)
+_BASH_BLOCK = re.compile(r"```(?:bash|mswea_bash_command)[ \t]*\r?\n(.*(?:\n.*)*?)\n```")
 _FORMAT_ERRORS = ("Please always provide", "Format error", "Tool call error")
 _NO_ACTION = re.compile("found 0 actions|No tool calls found")
 _ENDINGS = {
@@ -45,13 +47,15 @@ def read(source: Source, sink: Sink) -> None:
 def _emit(source: Source, sink: Sink, document: dict[str, Any]) -> None:
     messages, info = document["messages"], mapping(document.get("info"))
     settings = mapping(dig(info, "config", "model"))
-    replies = [reply for message in messages if type(reply := dig(message, "extra", "response")) is dict]
+    extras = [message["extra"] for message in messages if type(message) is dict and "extra" in message]
+    replies = [reply for extra in extras if type(extra) is dict and type(reply := extra.get("response")) is dict]
     model = settings.get("model_name") or (replies[0].get("model") if replies else None)
     options = settings.get("model_kwargs")
     effort = dig(options, "reasoning_effort") or dig(options, "reasoning", "effort")
     named = re.fullmatch(r"(.+__.+)\.traj(?:\.\w+)*", source.name)
     instance_id = document.get("instance_id") or (named and named[1])
-    marks = [reply.get("id") for reply in replies], [dig(message, "content") for message in messages]
+    contents = [message.get("content") if type(message) is dict else None for message in messages]
+    marks = [reply.get("id") for reply in replies], contents
     run = Run(sink, "mini-swe-" + digest(document.get("instance_id"), model, effort, marks))
     sink.session(
         run.id,
@@ -79,12 +83,15 @@ class _Transcript:
         self._waiting = 0
 
     def add(self, message: dict[str, Any]) -> None:
-        run, extra = self._run, mapping(message.get("extra"))
-        role, ts = message.get("role"), extra.get("timestamp") or message.get("timestamp")
+        run, role, extra = self._run, message.get("role"), message.get("extra")
+        if type(extra) is not dict:
+            extra = EMPTY
         if role == "assistant" or type(message.get("output")) is list:
             self._reply(message, extra)
             return
-        text = text_of(message.get("content", message.get("output"))) or ""
+        ts, text = extra.get("timestamp") or message.get("timestamp"), message.get("content")
+        if type(text) is not str:
+            text = text_of(message.get("content", message.get("output"))) or ""
         if role in ("system", "exit"):
             run.sink.system(run.id, text, name="prompt" if role == "system" else "injected", seq=run.seq(), ts=ts)
         elif not self._has_task:
@@ -104,14 +111,16 @@ class _Transcript:
             failed = bool(extra.get("exception_info")) or text.startswith("The last command <command>") or None
             call_id = message.get("tool_call_id") or message.get("call_id")
             code = None if code == -1 else code
-            run.sink.tool_result(run.id, text, call_id=call_id, exit_code=code, is_error=failed, seq=run.seq(), ts=ts)
+            run.add(ToolResult(run.id, text, call_id, failed, code, seq=run.seq(), ts=ts))
         else:
             run.sink.system(run.id, text, name="injected", seq=run.seq(), ts=ts)
 
     def _reply(self, message: dict[str, Any], extra: dict[str, Any]) -> None:
-        run = self._run
-        items = [item.get("content") for item in message.get("output") or () if dig(item, "type") == "message"]
-        text = text_of(items[0] if items else message.get("content"))
+        run, text = self._run, message.get("content")
+        if items := message.get("output"):
+            text = next((item.get("content") for item in items if dig(item, "type") == "message"), text)
+        if type(text) is not str:
+            text = text_of(text)
         ts = self._speak(text, extra, extra.get("response", message))
         if "actions" in extra:
             actions = [(action.get("tool_call_id"), {"command": action["command"]}) for action in extra["actions"]]
@@ -121,15 +130,15 @@ class _Transcript:
             blocks = _BASH_BLOCK.findall(text or "")
             actions = [(None, {"command": blocks[0].strip()})] if len(blocks) == 1 else []
         for call_id, arguments in actions:
-            run.sink.tool_call(run.id, "bash", call_id=call_id, arguments=arguments, seq=run.seq(), ts=ts)
+            run.add(ToolCall(run.id, "bash", call_id, arguments, seq=run.seq(), ts=ts))
         self._waiting = len(actions)
 
     def _speak(self, text: str | None, extra: dict[str, Any], response: Any) -> Any:
         """Emit a reply with its usage, and give back its time."""
-        ts = extra.get("timestamp") or dig(response, "created")
-        tokens = chat_tokens(dig(response, "usage"), extra.get("cost"))
-        tokens["model"] = self._model
-        self._run.sink.assistant(self._run.id, text, seq=self._run.seq(), ts=ts, **tokens)
+        run, response = self._run, response if type(response) is dict else EMPTY
+        ts = extra.get("timestamp") or response.get("created")
+        reply = Assistant(run.id, text, seq=run.seq(), ts=ts, model=self._model)
+        run.add(with_chat_usage(reply, response.get("usage"), extra.get("cost")))
         return ts
 
 

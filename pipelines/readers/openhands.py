@@ -10,25 +10,24 @@ from .emit import (
     EMPTY,
     Run,
     all_records,
-    chat_tokens,
     dig,
     digest,
     first_records,
     is_true,
     known,
-    last_event,
     mapping,
     number,
     read_each,
     short_values,
-    split_tokens,
     unknown_role,
 )
+from .events import Assistant, ToolCall, ToolResult, Usage
 from .harness_text import split_user_text
 from .model_names import model_arm, plain_model
 from .shell import parse_arguments
-from .sink import Sink, Tokens
+from .sink import Sink
 from .source import Source
+from .tokens import with_chat_usage, with_tokens
 from .writes import write_tools
 
 # Before function calling, an action is the call.
@@ -107,20 +106,18 @@ def _emit(source: Source, sink: Sink, events: list[Any], result: dict[str, Any],
     configured = dig(metadata, "llm_config", "model")
     model = _answering_model(events) or answered_by.get(str(configured), configured)
     effort = dig(metadata, "llm_config", "reasoning_effort")  # "high" is written for every model unless changed
-    sink.session(
+    header = sink.session(
         run.id,
         seq=run.seq(),
         components=known(model=model_arm(model, None if effort == "high" else effort), harness="openhands"),
         case_id=swe_bench.case_id(instance_id, str(metadata.get("dataset") or "openhands")),
         attributes=short_values(metadata) | known(configured_model=configured),
     )
-    header = last_event(sink)
     transcript = _Transcript(run, plain_model(model), in_evaluation=instance_id is not None)
     read_each(sink, events, "event", transcript.add)
-    header.update(tools=transcript.tools, write_tools=write_tools(transcript.called))
-    totals = _totals(mapping(result.get("metrics")) or transcript.metrics)
-    totals["model"] = plain_model(model)
-    sink.usage(run.id, seq=run.seq(), **totals)
+    header.tools, header.write_tools = transcript.tools, write_tools(transcript.called)
+    usage = sink.usage(run.id, seq=run.seq(), model=plain_model(model))
+    add_totals(usage, mapping(result.get("metrics")) or transcript.metrics)
     error = result.get("error")
     run.close(("limit" if _LIMIT.search(str(error)) else "error") if error else transcript.ending)
     resolved = dig(result.get("report") or dig(result, "test_result", "report"), "resolved")
@@ -131,14 +128,15 @@ def _emit(source: Source, sink: Sink, events: list[Any], result: dict[str, Any],
     join_harbor_trial(source, sink, run.id)
 
 
-def _totals(metrics: dict[str, Any]) -> Tokens:
+def add_totals(usage: Usage, metrics: dict[str, Any]) -> None:
     """The harness's own totals also cover replies that became no action, and the condenser's calls."""
     used = mapping(metrics.get("accumulated_token_usage"))
     if not number(used.get("prompt_tokens")):
-        return {"cost_usd": number(metrics.get("accumulated_cost")) or None}
+        usage.cost_usd = number(metrics.get("accumulated_cost")) or None
+        return
     counts = (used.get(f"{kind}_tokens") for kind in ("prompt", "cache_read", "cache_write", "completion"))
     prompt, cached, written, output = counts
-    return split_tokens(prompt, cached, written, output, metrics.get("accumulated_cost"))
+    with_tokens(usage, prompt, cached, written, output, metrics.get("accumulated_cost"))
 
 
 class _Transcript:
@@ -188,16 +186,16 @@ class _Transcript:
         response_id = response.get("id") or event["id"]
         if response_id not in self._responses:  # every call of one reply repeats its usage
             self._responses.add(response_id)
-            tokens = chat_tokens(response.get("usage"))
-            tokens["model"] = plain_model(response.get("model")) or self._model
+            model = plain_model(response.get("model")) or self._model
             thought = None if event["action"] == "think" else arguments.get("thought")
-            run.sink.assistant(run.id, thought or None, seq=run.seq(), ts=ts, **tokens)
+            reply = Assistant(run.id, thought or None, seq=run.seq(), ts=ts, model=model)
+            run.add(with_chat_usage(reply, response.get("usage")))
         name = metadata.get("function_name") or _ACTION_TOOLS[event["action"]]
         for choice in response.get("choices") or ():
             for call in dig(choice, "message", "tool_calls") or ():
                 if call.get("id") == metadata.get("tool_call_id"):
                     arguments = parse_arguments(dig(call, "function", "arguments"))[0] or arguments
-        run.sink.tool_call(run.id, name, call_id=event["id"], arguments=arguments, seq=run.seq(), ts=ts)
+        run.add(ToolCall(run.id, name, event["id"], arguments, seq=run.seq(), ts=ts))
         self._open[str(event["id"])] = event["id"]
         self.called.add(name)
 
@@ -215,10 +213,7 @@ class _Transcript:
         elif call_id is not None and kind != "null":
             code = number(mapping(extras.get("metadata")).get("exit_code", extras.get("exit_code")))
             failed = kind in ("error", "user_rejected") or (kind != "run" and str(output).startswith("ERROR:")) or None
-            known_code = None if code == -1 else code
-            run.sink.tool_result(
-                run.id, output, call_id=call_id, is_error=failed, exit_code=known_code, seq=run.seq(), ts=ts
-            )
+            run.add(ToolResult(run.id, output, call_id, failed, None if code == -1 else code, seq=run.seq(), ts=ts))
 
 
 READER = Reader("openhands", recognise, read, document=True)

@@ -29,6 +29,7 @@ _CODEX_STATUS = re.compile(
     r"^Wall time: [\d.]+ seconds\nProcess (?:exited with code (-?\d{1,9})|running with session ID)", re.M
 )
 _CODEX_OPENINGS = ("Chunk ID: ", "Command: ", "Wall time: ")
+_OPENINGS = ("<returncode>", "E", "{", *_CODEX_OPENINGS)
 _SCRIPT_COMMAND = re.compile(r"""exec_command\(\{\s*["']?cmd["']?\s*:\s*("[^"\\]*(?:\\.[^"\\]*)*"|`[^`]*`|'[^']*')""")
 
 
@@ -47,11 +48,12 @@ def shell_arguments(name: Any, arguments: Any) -> Any:
     if name not in SHELL_TOOLS or type(arguments) is not dict or type(arguments.get("command")) is str:
         return arguments
     for key in ("command", "cmd", "keystrokes"):
-        if isinstance(command := arguments.get(key), str | list):
-            return {
-                "command": _command_line(command),
-                **{k: v for k, v in arguments.items() if k not in (key, "command")},
-            }
+        if isinstance(command := arguments.get(key), (str, list)):
+            renamed = {"command": None, **arguments}
+            if key != "command":
+                del renamed[key]
+            renamed["command"] = _command_line(command)
+            return renamed
     if type(script := arguments.get("input")) is str and (commands := _SCRIPT_COMMAND.findall(script)):
         return {"command": "\n".join(map(_unquote, commands)), **arguments}
     return arguments
@@ -59,12 +61,16 @@ def shell_arguments(name: Any, arguments: Any) -> Any:
 
 def exit_code_in(output: str) -> int | None:
     """The exit code that a harness wrote around a command's output. None if it wrote none, or -1 for unfinished."""
-    if output.startswith(_CODEX_OPENINGS) and (status := _CODEX_STATUS.search(output)):
-        return int(status[1]) if status[1] else None
-    found = _OPENING_CODE.match(output)
+    found = None
+    if output.startswith(_OPENINGS):
+        if output.startswith(_CODEX_OPENINGS) and (status := _CODEX_STATUS.search(output)):
+            return int(status[1]) if status[1] else None
+        found = _OPENING_CODE.match(output)
     if not found and "xit" in (closing := output[-_CLOSING_CHARS:]):
         found = _CLOSING_CODE.search(closing)
-    code = int(found[found.lastindex or 0]) if found else None
+    if not found:
+        return None
+    code = int(found[found.lastindex or 0])
     return None if code == -1 else code
 
 

@@ -1,147 +1,61 @@
 """Where a reader puts what it finds: one method for each type of event."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable
 from types import TracebackType
-from typing import Any, TypedDict, Unpack
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
+from . import events
 from .base import SHAPE_ERRORS, describe
-from .buffer import Buffer, Row
+from .buffer import Buffer
 from .columns import to_json
 from .decoding import Lines
 
-Number = float | str | None
+_Fields = ParamSpec("_Fields")
+_Event = TypeVar("_Event", bound=events.Event)
 
 
-class Place(TypedDict, total=False):
-    """Where an event stands. Give `seq` or `event_id`, or its content identifies it."""
+def _adding(kind: Callable[_Fields, _Event]) -> "Callable[Concatenate[Sink, _Fields], _Event]":
+    def method(sink: "Sink", /, *args: _Fields.args, **fields: _Fields.kwargs) -> _Event:
+        sink.add(event := kind(*args, **fields))
+        return event
 
-    ts: Any  # ISO text, a datetime, or epoch seconds, milliseconds, microseconds or nanoseconds
-    seq: int | None
-    event_id: str | None
-    priority: int | None
-    task_id: Any
-    subagent: str | None
-
-
-class Tokens(TypedDict, total=False):
-    input_tokens: Number  # not cached
-    cache_read_tokens: Number
-    cache_write_tokens: Number
-    output_tokens: Number  # reasoning included
-    cost_usd: Number
-    model: str | None
-
-
-class Usage(Place, Tokens, total=False):
-    pass
-
-
-class Header(Place, total=False):
-    components: Mapping[str, Any] | None
-    propensities: Mapping[str, Any] | None
-    allocation: Mapping[str, Any] | None
-    context: Mapping[str, Any] | None
-    attributes: Mapping[str, Any] | None
-    user_id: Any
-    case_id: Any
-    trial: Any
-    tools: Collection[str] | None
-    write_tools: Collection[str] | None
-
-
-class Text(Place, total=False):
-    simulated: bool | None  # user
-    name: str | None  # system: prompt, injected, interrupt, compaction or subagent_prompt
-
-
-class Call(Place, total=False):
-    call_id: Any
-    arguments: Any  # an object, or text; a shell tool's object has `command`
-    malformed: bool | None
-
-
-class Result(Place, total=False):
-    call_id: Any
-    is_error: bool | None
-    exit_code: Number
-
-
-class Score(Place, total=False):
-    score: Number
-    value: Any
-    source: str | None
-
-
-class Verdict(Place, total=False):
-    passed: bool | None
-    score: Number
-    error: bool | None
-    initial_state: Any
-    expected_state: Any
-    final_state: Any
-    state_diff: list[dict[str, Any]] | None
-    baseline_cost: Number
-    oracle_cost: Number
+    return method
 
 
 class Sink:
-    """Values are converted when the table is built: numbers may be text, ids may be numbers, objects become JSON."""
+    """Values are converted when the table is built: numbers may be text, ids may be numbers, objects become JSON.
+
+    A method gives back its event, for what a later line of the same file adds to it. `add(ToolCall(...))` is the same
+    as `tool_call(...)`, and quicker.
+    """
+
+    session = _adding(events.Session)
+    user = _adding(events.User)
+    system = _adding(events.System)
+    assistant = _adding(events.Assistant)
+    usage = _adding(events.Usage)
+    tool_call = _adding(events.ToolCall)
+    tool_result = _adding(events.ToolResult)
+    feedback = _adding(events.Feedback)
+    score = _adding(events.Score)
+    verdict = _adding(events.Verdict)
+    end = _adding(events.End)
+    family = _adding(events.Family)
 
     def __init__(self, on_full: Callable[[Buffer], None] | None = None) -> None:
         self.buffer = Buffer()
+        self.add = self.buffer.rows.append
         self._on_full = on_full
         self._file_id = 0
         self._format = ""
 
-    def session(self, session_id: Any, **fields: Unpack[Header]) -> None:
-        self.buffer.rows.append(("session", session_id, fields))
-
-    def user(self, session_id: Any, text: str, **fields: Unpack[Text]) -> None:
-        self._add("user", session_id, fields, "text", text)
-
-    def system(self, session_id: Any, text: str | None, **fields: Unpack[Text]) -> None:
-        """Text that the harness wrote, whichever role it gave it."""
-        self._add("system", session_id, fields, "text", text)
-
-    def assistant(self, session_id: Any, text: str | None = None, **fields: Unpack[Usage]) -> None:
-        self._add("assistant", session_id, fields, "text", text)
-
-    def usage(self, session_id: Any, **fields: Unpack[Usage]) -> None:
-        """The whole session's totals. Each one given wins over the sum of the assistant events."""
-        self.buffer.rows.append(("usage", session_id, fields))
-
-    def tool_call(self, session_id: Any, name: Any, **fields: Unpack[Call]) -> None:
-        self._add("tool_call", session_id, fields, "name", name)
-
-    def tool_result(self, session_id: Any, output: Any = None, **fields: Unpack[Result]) -> None:
-        self._add("tool_result", session_id, fields, "output", output)
-
-    def feedback(self, session_id: Any, value: str, **fields: Unpack[Place]) -> None:
-        """`value` is "approve" or "disapprove"."""
-        self._add("feedback", session_id, fields, "value", value)
-
-    def score(self, session_id: Any, name: str, **fields: Unpack[Score]) -> None:
-        """A logged score, which means nothing until the config maps it."""
-        self._add("score", session_id, fields, "name", name)
-
-    def verdict(self, session_id: Any, **fields: Unpack[Verdict]) -> None:
-        self.buffer.rows.append(("verdict", session_id, fields))
-
-    def end(self, session_id: Any, reason: str, **fields: Unpack[Place]) -> None:
-        """`reason` is "finished", "limit", "error" or "abandoned"."""
-        self._add("end", session_id, fields, "reason", reason)
-
     def alias(self, stand_in: Any, session_id: Any) -> None:
         """Whatever is stored under `stand_in`, from any file, belongs to `session_id`."""
-        self._add("alias", stand_in, {}, "value", session_id)
+        self.add(events.Alias(stand_in, session_id))
 
-    def family(self, session_id: Any, key: str) -> None:
-        """Sessions with one key may replay each other's events; an `event_id` in several counts once."""
-        self._add("family", session_id, {}, "value", key)
-
-    def unknown(self, session_id: Any, kind: str, content: Any = None, **fields: Unpack[Place]) -> None:
+    def unknown(self, session_id: Any, kind: str, content: Any = None, **place: Any) -> None:
         """A type of event that this reader does not know: counted and kept, never scored."""
-        self._add(f"unknown:{kind}", session_id, fields, "text", content)
+        self.add(events.Unknown(session_id, f"unknown:{kind}", content, **place))
 
     def native(self, event: Any, line: int) -> None:
         """One event of the native log, checked as a line of that log is."""
@@ -168,13 +82,9 @@ class Sink:
 
     def flush(self) -> None:
         full, self.buffer = self.buffer, Buffer()
+        self.add = self.buffer.rows.append
         if self._on_full:
             self._on_full(full)
-
-    def _add(self, kind: str, session_id: Any, fields: Any, key: str, value: Any) -> None:
-        fields[key] = value
-        row: Row = (kind, session_id, fields)
-        self.buffer.rows.append(row)
 
 
 class _Record:

@@ -12,18 +12,20 @@ from ..mapping.settings import MappingSettings
 from .base import ReadError
 from .decoding import (
     BLOCK_BYTES,
+    HEAD_BYTES,
     LINE_TOO_LONG,
     MAX_DOCUMENT_BYTES,
+    Lines,
     expanded_blocks,
     line_blocks,
     parse_json,
+    small_json,
     utf8_blocks,
 )
 
 if TYPE_CHECKING:
     from .sink import Sink
 
-HEAD_BYTES = 1 << 16
 _PEEK_RECORDS = 30
 _PEEK_LINES = 1000
 _NO_MAPPING = MappingSettings()
@@ -35,18 +37,28 @@ class Source:
     def __init__(self, stat: FileStat, options: MappingSettings | None = None) -> None:
         self.stat = stat
         self.path = stat.path.replace("\\", "/") if stat.path[1:2] == ":" else stat.path
-        self.name = posixpath.basename(self.path)
+        self.name = self.path.rpartition("/")[2]
         self.options = options or _NO_MAPPING
         # Every other file or folder looked at, found or not: when one changes, this file is read again.
         self.companions: dict[str, str] = {}
+        self._parsed_lines: dict[int, Any] = {}  # by recognition, so that reading need not parse them again
 
     def blocks(self) -> Iterator[bytes]:
-        return utf8_blocks(self.stat.path, self.stat.size, HEAD_BYTES)
+        return iter([self._small]) if self._small else utf8_blocks(self.stat.path, self.stat.size, HEAD_BYTES)
+
+    @cached_property
+    def _small(self) -> bytes | None:
+        return small_json(self.stat.path, self.stat.size)
 
     @cached_property
     def head(self) -> bytes:
         """The start of the content, as UTF-8: 64 KiB of a plain file."""
         return next(self.blocks())[:HEAD_BYTES]
+
+    def opening(self, size: int) -> bytes:
+        """The first bytes as they are stored, for a quick look."""
+        with files.open_raw(self.stat.path) as file:
+            return file.read(size)
 
     def read_bytes(self) -> bytes:
         """The whole file, decompressed but not decoded: for archives and tables."""
@@ -74,11 +86,12 @@ class Source:
             yield 1, self.json()
             return
         try:
+            parsed = self._parsed_lines
             for number, line in self._lines():
                 try:
                     if line is None:
                         raise ReadError(LINE_TOO_LONG)
-                    value = parse_json(line)
+                    value = parsed.pop(number) if parsed and number in parsed else parse_json(line)
                 except ReadError as error:
                     sink.reject(number, str(error), line)
                 else:
@@ -104,12 +117,12 @@ class Source:
         return files.list_folder(path)
 
     def _resolve(self, relative: str) -> str:
-        scheme = "s3://" if files.is_remote(self.path) else ""
-        folder = posixpath.dirname(self.path.removeprefix(scheme))
-        return scheme + posixpath.normpath(posixpath.join(folder, relative))
+        folder = self.path.removesuffix(self.name)
+        scheme = "s3://" if files.is_remote(folder) else ""
+        return scheme + posixpath.normpath(relative if relative[:1] == "/" else folder.removeprefix(scheme) + relative)
 
     def _lines(self) -> Iterator[tuple[int, bytes | None]]:
-        for block in line_blocks(self.blocks()):
+        for block in [Lines(1, self._small)] if self._small else line_blocks(self.blocks()):
             if block.data is None:
                 yield block.first, None
                 continue
@@ -120,7 +133,7 @@ class Source:
     @cached_property
     def _document(self) -> Any:
         try:
-            return parse_json(_join(self.blocks()))
+            return parse_json(self._small or _join(self.blocks()))
         except ReadError as error:
             return error
 
@@ -144,15 +157,15 @@ class Source:
 
     def _looks_like_document(self) -> bool:
         """Worth parsing whole before looking at its lines: it is indented, or one long line of modest size."""
-        first, newline, _ = self.head.lstrip().partition(b"\n")
-        if newline:
-            return first.rstrip() in (b"{", b"[", b"[{")
+        head = self.head.lstrip()
+        if (newline := head.find(b"\n")) >= 0:
+            return head[:newline].rstrip() in (b"{", b"[", b"[{")
         return self.stat.size <= BLOCK_BYTES and ".jsonl" not in self.name
 
     def _leading_objects(self) -> tuple[list[Any], int]:
         values, lines, size = [], 0, 0
         try:
-            for _, line in self._lines():
+            for number, line in self._lines():
                 lines += 1
                 if len(values) >= _PEEK_RECORDS or lines > _PEEK_LINES or (len(values) > 4 and size > HEAD_BYTES):
                     break
@@ -165,6 +178,7 @@ class Source:
                     values.append(parse_json(line))
                 except ReadError:
                     continue
+                self._parsed_lines[number] = values[-1]
         except ReadError:
             lines += 1  # damage further on is reported when the file is read
         return values, lines

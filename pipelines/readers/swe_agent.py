@@ -6,7 +6,8 @@ from typing import Any
 from . import swe_bench
 from .atif_files import join_harbor_trial
 from .base import Reader
-from .emit import Run, dig, digest, known, last_event, mapping, number, read_each, text_of
+from .emit import Run, dig, digest, known, mapping, number, read_each, text_of
+from .events import Assistant, ToolCall, ToolResult
 from .model_names import model_arm, plain_model
 from .shell import parse_arguments
 from .sink import Sink
@@ -43,24 +44,23 @@ def _emit(source: Source, sink: Sink, document: dict[str, Any]) -> None:
     model = settings.get("name") or ((folder := _RUN_FOLDER.search(source.path)) and folder[1])
     effort = dig(settings, "completion_kwargs", "reasoning_effort") or settings.get("reasoning_effort")
     instance_id = dig(config, "problem_statement", "id") or source.name.partition(".traj")[0]
-    history = [message for message in document["history"] or () if not dig(message, "is_demo")]
-    task = next((text_of(message.get("content")) for message in history if dig(message, "role") == "user"), None)
-    marks = [[dig(step, key) for key in ("response", "action", "execution_time")] for step in steps]
+    history = [message for message in document["history"] or () if type(message) is dict and not message.get("is_demo")]
+    task = next((text_of(message.get("content")) for message in history if message.get("role") == "user"), None)
+    marks = [(step.get("response"), step.get("action"), step.get("execution_time")) for step in map(mapping, steps)]
     run = Run(sink, "swe-agent-" + digest(task, number(stats.get("tokens_sent")), marks or model))
     status = str(info.get("exit_status") or "")
-    sink.session(
+    header = sink.session(
         run.id,
         seq=run.seq(),
         components=known(model=model_arm(model, effort), harness="swe-agent"),
         case_id=swe_bench.case_id(instance_id, "swe-agent"),
         attributes=known(exit_status=status, version=info.get("swe_agent_version")),
     )
-    header = last_event(sink)
     if task:
         sink.user(run.id, task, simulated=True, seq=run.seq())
     transcript = _Transcript(run, plain_model(model), history)
     read_each(sink, steps, "step", transcript.add)
-    header["write_tools"] = write_tools(transcript.called)
+    header.write_tools = write_tools(transcript.called)
     sink.usage(
         run.id,
         model=plain_model(model),
@@ -87,9 +87,9 @@ class _Transcript:
         self.called: set[str] = set()
         # A step holds the command line that a call became; the call itself is in the history.
         self._functions = {
-            str(message.get("action")).strip(): dig(calls[0], "function")
+            str(message.get("action")).strip(): mapping(calls[0]).get("function")
             for message in history
-            if (calls := dig(message, "tool_calls"))
+            if (calls := message.get("tool_calls"))
         }
 
     def add(self, step: dict[str, Any]) -> None:
@@ -97,7 +97,7 @@ class _Transcript:
         if not action or (action.startswith("exit_") and action != "exit_forfeit"):  # the harness's own last step
             run.sink.system(run.id, step.get("thought") or action, name="injected", seq=run.seq())
             return
-        run.sink.assistant(run.id, step.get("thought") or None, model=self._model, seq=run.seq())
+        run.add(Assistant(run.id, step.get("thought") or None, seq=run.seq(), model=self._model))
         if function := self._functions.get(action):
             name, arguments = function["name"], parse_arguments(function.get("arguments"))[0]
         elif (word := action.split(None, 1)[0]) in _OWN_COMMANDS:
@@ -105,8 +105,8 @@ class _Transcript:
         else:
             name, arguments = "bash", {"command": action}
         self.called.add(name)
-        run.sink.tool_call(run.id, name, arguments=arguments, seq=run.seq())
-        run.sink.tool_result(run.id, step.get("observation"), seq=run.seq())
+        run.add(ToolCall(run.id, name, arguments=arguments, seq=run.seq()))
+        run.add(ToolResult(run.id, step.get("observation"), seq=run.seq()))
 
 
 READER = Reader("swe_agent", recognise, read, document=True)

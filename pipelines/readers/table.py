@@ -211,8 +211,7 @@ def _joined(row: dict[str, Any], line: int, sink: Sink) -> None:
         if (name := kept_name(column.strip())) and len(str(value)) <= MAX_VALUE_CHARACTERS:
             scores.append({"name": name, "value": value, "source": COLUMN})
     for score in scores:
-        fields = {**score, "ts": place.get("ts"), "call_id": trace_id}
-        sink.buffer.rows.append(("score", place["session_id"], fields))
+        sink.score(place["session_id"], ts=place.get("ts"), call_id=trace_id, **score)
 
 
 READER = Reader("table", recognise, read, document=True)

@@ -5,26 +5,25 @@ from typing import Any
 from .base import Reader
 from .emit import (
     Run,
-    chat_tokens,
     dig,
     digest,
     identifier,
     is_true,
     known,
-    last_event,
     mapping,
     number,
     read_each,
     short_values,
-    split_tokens,
     text_of,
     unknown_role,
 )
+from .events import Assistant, ToolCall, ToolResult, User
 from .harbor import companion_json
 from .model_names import model_arm, plain_model
-from .sink import Sink, Tokens
+from .sink import Sink
 from .source import Source
 from .tau_bench import PASS_TOLERANCE, state_diff
+from .tokens import with_chat_usage, with_tokens
 from .writes import Write, changes_state
 
 _ENDINGS = {
@@ -80,7 +79,7 @@ class _Job:
         checks = [mapping(check) for check in graded.get("action_checks") or ()]
         actions = dig(task, "evaluation_criteria", "actions") or [check["action"] for check in checks]
         version = digest(dig(task, "user_scenario", "instructions"), [(a["name"], a.get("arguments")) for a in actions])
-        sink.session(
+        header = sink.session(
             run.id,
             seq=run.seq(),
             ts=simulation.get("start_time"),
@@ -91,14 +90,13 @@ class _Job:
             context=self._context | known(task_version=version if task else None),
             attributes=self._attributes | known(termination_reason=reason),
         )
-        header = last_event(sink)
         calls = self._transcript(run, simulation.get("messages") or _from_ticks(simulation.get("ticks") or []))
         typed = {
             dig(check, "action", "name"): check["tool_type"] == "write" for check in checks if check.get("tool_type")
         }
         own = [Write(a["name"], mapping(a.get("arguments")), a.get("compare_args")) for a in actions if _is_agents(a)]
         expected, made = ([w for w in writes if typed.get(w.name, changes_state(w.name))] for writes in (own, calls))
-        header["write_tools"] = sorted({write.name for write in (*expected, *made)})
+        header.write_tools = sorted({write.name for write in (*expected, *made)})
         sink.usage(run.id, cost_usd=number(simulation.get("agent_cost")) or None, model=self._model, seq=run.seq())
         run.close(_ENDINGS.get(str(reason)), simulation.get("end_time"))
         reward = number(graded.get("reward"))
@@ -121,7 +119,7 @@ class _Job:
 
     def _transcript(self, run: Run, messages: Any) -> list[Write]:
         """Emit the agent's side, and give back its calls that went through. The simulated user has tools of its own."""
-        sink, session_id, seq = run.sink, run.id, run.seq
+        add, session_id, seq = run.add, run.id, run.seq
         waiting: list[dict[str, Any]] = []
         made = []
         for place, message in enumerate(messages):
@@ -129,29 +127,22 @@ class _Job:
             if role == "tool":
                 for result in filter(_is_agents, message.get("tool_messages") or [message]):
                     failed, call_id = is_true(result.get("error")), result.get("id")
-                    sink.tool_result(
-                        session_id, result.get("content"), call_id=call_id, is_error=failed, seq=seq(), ts=ts
-                    )
+                    add(ToolResult(session_id, result.get("content"), call_id, failed, seq=seq(), ts=ts))
                     call = waiting.pop(0) if waiting else None
                     if call and not failed:
                         made.append(Write(str(call["name"]), mapping(call.get("arguments"))))
             elif role == "user":
                 if text:
-                    sink.user(session_id, text, simulated=True, seq=seq(), ts=ts)
+                    add(User(session_id, text, simulated=True, seq=seq(), ts=ts))
             elif role == "system" or (place == 0 and not message.get("usage") and not message.get("tool_calls")):
-                sink.system(session_id, text, name="prompt", seq=seq(), ts=ts)  # or the canned greeting
+                run.sink.system(session_id, text, name="prompt", seq=seq(), ts=ts)  # or the canned greeting
             elif role != "assistant":
                 raise unknown_role(role)
             else:
-                tokens = _tokens(message)
-                tokens["model"] = self._model
-                sink.assistant(session_id, text, seq=seq(), ts=ts, **tokens)
+                add(_with_tokens(Assistant(session_id, text, seq=seq(), ts=ts, model=self._model), message))
                 waiting = list(message.get("tool_calls") or ())
                 for call in waiting:
-                    arguments = call.get("arguments")
-                    sink.tool_call(
-                        session_id, call["name"], call_id=call.get("id"), arguments=arguments, seq=seq(), ts=ts
-                    )
+                    add(ToolCall(session_id, call["name"], call.get("id"), call.get("arguments"), seq=seq(), ts=ts))
         return made
 
 
@@ -159,15 +150,15 @@ def _is_agents(item: dict[str, Any]) -> bool:
     return item.get("requestor") != "user"
 
 
-def _tokens(message: dict[str, Any]) -> Tokens:
+def _with_tokens(reply: Assistant, message: dict[str, Any]) -> Assistant:
     """Only the provider's raw reply, where it was kept, says how much of the prompt was cached."""
     usage, raw, cost = mapping(message.get("usage")), dig(message, "raw_data", "usage"), message.get("cost")
     if type(raw) is not dict:
-        return split_tokens(usage.get("prompt_tokens"), None, None, usage.get("completion_tokens"), cost)
-    tokens = chat_tokens(raw | usage, cost)
+        return with_tokens(reply, usage.get("prompt_tokens"), None, None, usage.get("completion_tokens"), cost)
+    with_chat_usage(reply, raw | usage, cost)
     if "cache_read_input_tokens" in raw and "input_tokens" in raw:  # Anthropic's own count leaves the cache out
-        tokens["input_tokens"] = raw["input_tokens"]
-    return tokens
+        reply.input_tokens = raw["input_tokens"]
+    return reply
 
 
 def _from_ticks(ticks: list[Any]) -> list[dict[str, Any]]:

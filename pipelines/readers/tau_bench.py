@@ -13,13 +13,13 @@ from .emit import (
     first_records,
     identifier,
     known,
-    last_event,
     mapping,
     number,
     read_each,
     text_of,
     unknown_role,
 )
+from .events import Assistant, ToolCall, ToolResult, User
 from .model_names import plain_model
 from .shell import parse_arguments
 from .sink import Sink
@@ -86,7 +86,7 @@ def _emit(sink: Sink, job: _Job, record: dict[str, Any]) -> None:
     run = Run(sink, "tau-" + digest(task_id, identifier(trial), number(info.get("user_cost")), marks, call_ids))
     domain, prompt = _domain(record) or job.domain, _prompt(record)
     tools = _TOOL_LISTED.findall(prompt) if "#Available tools" in prompt else None
-    sink.session(
+    header = sink.session(
         run.id,
         seq=run.seq(),
         components=known(model=job.model, harness=job.named.get("strategy")),
@@ -101,12 +101,11 @@ def _emit(sink: Sink, job: _Job, record: dict[str, Any]) -> None:
         ),
         attributes=known(temperature=job.named.get("temperature"), job=job.named.get("stamp")),
     )
-    header = last_event(sink)
     made = _transcript(run, messages, job.model, acts_in_text=tools is not None)
     expected = [
         Write(a["name"], mapping(a.get("kwargs"))) for a in task.get("actions") or () if changes_state(a["name"])
     ]
-    header["write_tools"] = write_tools(write.name for write in (*expected, *made))
+    header.write_tools = write_tools(write.name for write in (*expected, *made))
     stopped_early = "reward_info" in info and info["reward_info"] is None
     run.close("error" if "error" in info or not messages else "limit" if stopped_early else "finished")
     if reward is None:
@@ -127,32 +126,34 @@ def state_diff(expected: list[Write], made: list[Write], matched: bool | None) -
 
 def _transcript(run: Run, messages: list[Any], model: str | None, *, acts_in_text: bool) -> list[Write]:
     """Emit the messages, and give back the writes that went through."""
-    sink, session_id, seq = run.sink, run.id, run.seq
+    add, session_id, seq = run.add, run.id, run.seq
     waiting: list[tuple[Any, Any]] = []  # call ids repeat, so results are paired in order
     made = []
     for place, message in enumerate(messages):
-        role, text = message["role"], text_of(message.get("content"))
+        role, text = message["role"], message.get("content")
+        if type(text) is not str:
+            text = text_of(text)
         if role == "assistant":
             calls = message.get("tool_calls") or ()
             if not calls and text and "Action:" in text and (acts_in_text or _is_api_output(messages, place + 1)):
                 text, calls = _action_in(text)
-            sink.assistant(session_id, text, model=model, seq=seq())
+            add(Assistant(session_id, text, seq=seq(), model=model))
             waiting.clear()
             for call in calls:
                 name, arguments = call["function"]["name"], call["function"].get("arguments")
-                sink.tool_call(session_id, name, call_id=call.get("id"), arguments=arguments, seq=seq())
+                add(ToolCall(session_id, name, call.get("id"), arguments, seq=seq()))
                 waiting.append((name, arguments))
         elif role == "tool" or (role == "user" and text and text.startswith(_API_OUTPUT)):
             output = (text or "").removeprefix(_API_OUTPUT)
             failed = output.startswith(_FAILURES)
-            sink.tool_result(session_id, output, call_id=message.get("tool_call_id"), is_error=failed, seq=seq())
+            add(ToolResult(session_id, output, message.get("tool_call_id"), failed, seq=seq()))
             name, arguments = waiting.pop(0) if waiting else (None, None)
             if name and not failed and changes_state(name):
                 made.append(Write(name, mapping(parse_arguments(arguments)[0])))
         elif role == "user":
-            sink.user(session_id, text or "", simulated=True, seq=seq())
+            add(User(session_id, text or "", simulated=True, seq=seq()))
         elif role in ("system", "developer"):
-            sink.system(session_id, text, name="prompt", seq=seq())
+            run.sink.system(session_id, text, name="prompt", seq=seq())
         else:
             raise unknown_role(role)
     return made

@@ -1,6 +1,7 @@
 """ThinkingBox results: one attempt a line, with the benchmark's comparison of database states."""
 
 import re
+from operator import gt
 from typing import Any
 
 from .base import Reader
@@ -13,16 +14,16 @@ from .emit import (
     identifier,
     is_true,
     known,
-    last_event,
     mapping,
     number,
     short_values,
-    split_tokens,
 )
+from .events import ToolCall, ToolResult, Usage
 from .model_names import plain_model
 from .shell import parse_arguments
-from .sink import Sink, Tokens
+from .sink import Sink
 from .source import Source
+from .tokens import with_tokens
 from .writes import write_tools
 
 _ENDINGS = {
@@ -63,7 +64,7 @@ def _emit(sink: Sink, record: dict[str, Any], job: str) -> None:
         "thinkingbox-" + digest(record["uid"], identifier(trial), seconds, messages if seconds else [job, messages]),
     )
     model = plain_model(metadata.get("model") or job)  # the format has no field for it
-    sink.session(
+    header = sink.session(
         run.id,
         seq=run.seq(),
         components=known(model=model, harness=metadata.get("agent")),
@@ -73,10 +74,10 @@ def _emit(sink: Sink, record: dict[str, Any], job: str) -> None:
         context=known(benchmark="thinkingbox", domain=metadata.get("scenario")),
         attributes=short_values(metadata) | short_values(record.get("test_tags"), "tags."),
     )
-    last_event(sink)["write_tools"] = write_tools(_calls(messages)) if messages else None
+    header.write_tools = write_tools(_calls(messages)) if messages else None
     for message in messages:
         _message(run, message, model)
-    sink.usage(run.id, seq=run.seq(), **_totals(record.get("usage") or [], model))
+    _add_totals(sink.usage(run.id, seq=run.seq(), model=model), record.get("usage") or [])
     broken, reason = is_true(record.get("is_system_error")), str(record.get("finish_reason", "done"))
     run.close("error" if broken else _ENDINGS.get(reason))
     test = mapping(record.get("test_result"))
@@ -95,20 +96,17 @@ def _calls(messages: list[Any]) -> list[Any]:
 
 
 def _message(run: Run, message: dict[str, Any], model: str | None) -> None:
-    sink, kind, metadata = run.sink, message["T"], mapping(message.get("metadata"))
+    sink, kind = run.sink, message["T"]
     if kind == "ToolResponse":
         failed = str(message["content"]).startswith("Error") or None
-        sink.tool_result(run.id, message["content"], call_id=message.get("id"), is_error=failed, seq=run.seq())
+        run.add(ToolResult(run.id, message["content"], message.get("id"), failed, seq=run.seq()))
     elif kind in ("ToolCall", "ParallelToolCall"):
         for call in message["tool_calls"] if kind == "ParallelToolCall" else [message]:
-            malformed = bool(dig(call, "metadata", "error")) or None
-            arguments = call.get("arguments")
-            sink.tool_call(
-                run.id, call["name"], call_id=call.get("id"), arguments=arguments, malformed=malformed, seq=run.seq()
-            )
+            malformed = True if call.get("metadata") and dig(call, "metadata", "error") else None
+            run.add(ToolCall(run.id, call["name"], call.get("id"), call.get("arguments"), malformed, seq=run.seq()))
     elif kind != "Text":
         sink.unknown(run.id, str(kind), seq=run.seq())
-    elif metadata.get("tag") == "think" or metadata.get("is_dummy"):
+    elif (metadata := mapping(message.get("metadata"))).get("tag") == "think" or metadata.get("is_dummy"):
         return
     elif message["role"] == "user":
         sink.user(run.id, message["content"], simulated=True, seq=run.seq())
@@ -120,17 +118,16 @@ def _message(run: Run, message: dict[str, Any], model: str | None) -> None:
         )
 
 
-def _totals(usage: list[Any], model: str | None) -> Tokens:
-    if not usage:
-        return {"model": model}
-    prompts, outputs = ([number(call.get(key)) or 0 for call in usage] for key in ("input_tokens", "output_tokens"))
-    cached = [number(dig(call, "input_tokens_details", "cached_tokens")) or 0 for call in usage]
-    tokens = split_tokens(sum(prompts), sum(cached), None, sum(outputs))
+def _add_totals(usage: Usage, calls: list[Any]) -> None:
+    if not calls:
+        return
+    prompts, outputs = ([number(call.get(key)) or 0 for call in calls] for key in ("input_tokens", "output_tokens"))
+    details = [call.get("input_tokens_details") for call in calls]
+    cached = [number(detail.get("cached_tokens")) or 0 if type(detail) is dict else 0 for detail in details]
+    with_tokens(usage, sum(prompts), sum(cached), None, sum(outputs))
     # The provider's count is copied as it is, and Anthropic's leaves the cache out.
-    if "claude" in (model or "") or any(hit > prompt for hit, prompt in zip(cached, prompts, strict=True)):
-        tokens["input_tokens"] = sum(prompts)
-    tokens["model"] = model
-    return tokens
+    if "claude" in (usage.model or "") or any(map(gt, cached, prompts)):
+        usage.input_tokens = sum(prompts)
 
 
 def _differences(record: dict[str, Any], test: dict[str, Any]) -> list[dict[str, Any]] | None:

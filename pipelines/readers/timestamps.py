@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Callable
 from datetime import UTC, datetime
+from typing import Any
 
 import polars as pl
 
@@ -18,6 +19,8 @@ _FORMATS = {
     "%Y-%m-%d %H:%M:%S%.f%#z": r".{10} .*[Z+-].*",
     "%Y-%m-%d %H:%M:%S%.f": r".{10} [\d:.]*",
 }
+# With a stated number of decimals, polars parses four times as fast.
+_FIXED_WIDTH = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(?:\.((?:\d{3}){1,3}))?(Z|\+00:00|)")
 _DAY_OR_MONTH_FIRST = re.compile(r"(\d{1,2})[/-](\d{1,2})[/-]\d{2,4}\b")
 _YEAR_2200 = 7_258_118_400
 
@@ -26,29 +29,40 @@ def parse_timestamps(texts: pl.Series) -> pl.Series:
     """Null where the text is no time, or could be two different days."""
     if texts.dtype.is_numeric():
         return _plausible(_from_epoch(texts).alias(texts.name))
-    parsed = pl.Series(texts.name, dtype=TIMESTAMP).extend_constant(None, len(texts))
-    for parse in _likeliest_first(next(iter(texts.drop_nulls().head(1)), "")):
-        open_rows = (parsed.is_null() & texts.is_not_null()).arg_true()
-        if open_rows.is_empty():
+    nulls = texts.null_count()
+    if nulls == len(texts):
+        return pl.Series(texts.name, dtype=TIMESTAMP).extend_constant(None, nulls)
+    first, *others = _likeliest_first(texts[0] or texts.drop_nulls()[0])
+    parsed = _parse(texts, first).alias(texts.name)
+    for form in others:
+        if parsed.null_count() == nulls:
             break
-        rest = texts if len(open_rows) == len(texts) else texts.gather(open_rows)
-        if isinstance(parse, str):
-            found = rest.str.to_datetime(parse, time_unit="us", time_zone="UTC", strict=False, cache=False)
-        else:
-            found = parse(rest)
-        parsed = found.alias(texts.name) if rest is texts else parsed.scatter(open_rows, found)
+        open_rows = (parsed.is_null() & texts.is_not_null()).arg_true()
+        parsed = parsed.scatter(open_rows, _parse(texts[open_rows], form))
     return _plausible(parsed)
+
+
+def _parse(texts: pl.Series, form: str | Callable[[pl.Series], pl.Series]) -> pl.Series:
+    if isinstance(form, str):
+        return texts.str.to_datetime(form, time_unit="us", time_zone="UTC", strict=False, cache=False)
+    return form(texts)
 
 
 def _likeliest_first(sample: str) -> list[str | Callable[[pl.Series], pl.Series]]:
     formats = sorted(_FORMATS, key=lambda form: not re.fullmatch(_FORMATS[form], sample))
+    if fixed := _FIXED_WIDTH.fullmatch(sample):
+        decimals = f".%{len(fixed[2])}f" if fixed[2] else ""
+        formats.insert(0, f"%Y-%m-%d{fixed[1]}%H:%M:%S{decimals}{fixed[3]}")
     if "-" not in sample:
         return [_from_epoch_text, *formats, _from_any_spelling]
     return [*formats, _from_epoch_text, _from_any_spelling]
 
 
 def _plausible(parsed: pl.Series) -> pl.Series:
-    return parsed.set(~parsed.cast(pl.Int64).is_between(0, _YEAR_2200 * 10**6).fill_null(True), None)
+    counts: Any = parsed.cast(pl.Int64)
+    if (counts.min() or 0) >= 0 and (counts.max() or 0) <= _YEAR_2200 * 10**6:
+        return parsed
+    return parsed.set(~counts.is_between(0, _YEAR_2200 * 10**6).fill_null(True), None)
 
 
 def _from_epoch(numbers: pl.Series) -> pl.Series:

@@ -9,13 +9,13 @@ from typing import Any
 import xxhash
 
 from ..base import ReadError
-from ..buffer import Row
 from ..emit import digest
+from ..events import Assistant, Event, Session, Unknown
 from ..messages import ASSISTANT, CALL, RESULT, SYSTEM, Part, first_of, parse_messages
 from ..sink import Sink
 from ..tracing.attributes import find_session
 from ..tracing.chains import Chains
-from ..tracing.parts import event_of
+from ..tracing.parts import call_event, event_of, result_event
 from ..tracing.span import identifier
 from ..tracing.usage import effort_of, model_name, provider_usage
 from .fields import HEADER_OBJECTS, TIMES, attributes_of, tools_of
@@ -58,19 +58,19 @@ class Conversations:
         rows = _rows(session, parts, known, details, model, usage)
         by_time = any("ts" in detail for detail in details.values())
         if ts and not by_time:
-            for _, _, fields in rows:
-                fields["ts"] = ts
+            for event in rows:
+                event.ts = ts
         if named:
             self._identify(session, rows, known, by_time=by_time, has_order=bool(ts or details or usage))
         else:
-            for seq, (_, _, fields) in enumerate(rows, self._lengths[session]):
-                fields["seq"] = seq
+            for seq, event in enumerate(rows, self._lengths[session]):
+                event.seq = seq
             self._lengths[session] += len(rows)
         header: dict[str, Any] = {key: value for key in HEADER_OBJECTS if type(value := record.get(key)) is dict}
         header.update({key: attributes[key] for key in ("user_id", "case_id", "trial") if key in attributes})
         header.update(ts=ts, attributes=attributes or None, tools=tools_of(request))
         header["event_id"] = digest(header, self._salts[session], len(parts))
-        self._sink.buffer.rows += [*rows, ("session", session, header)]
+        self._sink.buffer.rows += [*rows, Session(session, **header)]
 
     def _own_id(self, record: dict[str, Any], content: str) -> str:
         logged = identifier(record.get("id")) or ""
@@ -82,48 +82,54 @@ class Conversations:
             self._sink.alias(logged, session)  # not sure to be unique, but a table of verdicts may go by it
         return session
 
-    def _identify(self, session: str, rows: list[Row], known: int, *, by_time: bool, has_order: bool) -> None:
+    def _identify(self, session: str, rows: list[Event], known: int, *, by_time: bool, has_order: bool) -> None:
         """A named session may go on in another file, which may or may not repeat what this one says."""
         start = self._lengths[session] if known else 0
         self._lengths[session] = start + len(rows)
         timed: Counter[str] = Counter()
-        for place, (kind, _, fields) in enumerate(rows, start):
-            content = digest(kind, fields.get("text") or fields.get("output") or fields.get("name"))
-            if by_time and "ts" in fields:
-                timed[content := f"{fields['ts']}:{content}"] += 1
-                fields["event_id"] = f"{content}:{timed[content]}"
+        for place, event in enumerate(rows, start):
+            said = getattr(event, "text", None) or getattr(event, "output", None) or getattr(event, "name", None)
+            content = digest(event.type if isinstance(event, Unknown) else event.TYPE, said)
+            if by_time and event.ts is not None:
+                timed[content := f"{event.ts}:{content}"] += 1
+                event.event_id = f"{content}:{timed[content]}"
             else:
-                fields["event_id"] = f"{self._salts[session]}{place}:{content}"
+                event.event_id = f"{self._salts[session]}{place}:{content}"
             if not has_order:  # the longest copy has to supply all of the order
-                fields["priority"] = min((start + len(rows)) // 2, 127)
+                event.priority = min((start + len(rows)) // 2, 127)
 
 
 def _rows(
     session: str, parts: list[Part], known: int, details: Details, model: str | None, usage: dict[str, Any] | None
-) -> list[Row]:
+) -> list[Event]:
     """The events of the parts from `known` on. The line's usage goes to its last answer."""
-    rows: list[Row] = []
+    rows: list[Event] = []
     answer, previous, detail = None, None, None
     for place, part in enumerate(parts[known:], known):
         kind = part.kind
         if details:
             detail = details.get(place)
         if kind == ASSISTANT or (kind == CALL and previous != ASSISTANT and previous != CALL):
-            answer = {"text": part.text} if kind == ASSISTANT else {}
-            if model:
-                answer["model"] = model
+            rows.append(answer := Assistant(session, part.text if kind == ASSISTANT else None, model=model or None))
             if detail:
-                answer.update(detail)
-            rows.append(("assistant", session, answer))
-        if kind != ASSISTANT:
-            tool = parts[place - 1].name if kind == RESULT else None
-            rows.append(row := event_of(session, part, tool))
-            if detail and "ts" in detail:
-                row[2]["ts"] = detail["ts"]
+                _update(answer, detail)
+        if kind == CALL:
+            rows.append(call_event(session, part))
+        elif kind == RESULT:
+            rows.append(result_event(session, part, parts[place - 1].name))
+        elif kind != ASSISTANT:
+            rows.append(event_of(session, part))
+        if detail and "ts" in detail:
+            rows[-1].ts = detail["ts"]
         previous = kind
     if usage and answer is not None and not any("output_tokens" in detail for detail in details.values()):
-        answer.update(usage)
+        _update(answer, usage)
     return rows
+
+
+def _update(answer: Assistant, fields: dict[str, Any]) -> None:
+    for name, value in fields.items():
+        setattr(answer, name, value)
 
 
 def _parse(messages: list[Any], system: Any) -> tuple[list[Part], Details]:

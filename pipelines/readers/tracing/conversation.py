@@ -8,12 +8,12 @@ a second `@` and the event's number in that span follow: files that overlap may 
 
 import re
 from collections.abc import Callable
-from typing import Any
 
 from ..emit import digest
+from ..events import Assistant, Event, System, User
 from ..messages import ASSISTANT, CALL, INJECTED, RESULT, SYSTEM, UNKNOWN, USER, Part
 from ..sink import Sink
-from .parts import call_of, event_of, result_of
+from .parts import call_event, call_of, event_of, result_event, result_of
 from .reconcile import FROM_PROMPT, FROM_SPAN, SUMMARY
 from .span import Span
 from .thread import KINDS, Thread
@@ -39,23 +39,23 @@ class Conversation:
         thread.last = span
         reply = span.reply or ()
         if reply or span.usage or span.model:
-            fields = {"model": span.model, "value": span.trace_id, **(span.usage or {})}
-            if span.wrappers:
-                fields["call_id"] = span.wrappers
-            if span.is_summary:
-                fields["source"] = SUMMARY
+            answer = Assistant(self.session_id, value=span.trace_id, model=span.model, **(span.usage or {}))
+            answer.call_id, answer.source = span.wrappers or None, SUMMARY if span.is_summary else None
             event_id = f"~@{span.span_id}@"
             if reply and reply[0].kind == ASSISTANT:
-                fields["text"], event_id, reply = reply[0].text, thread.take(ASSISTANT, span.span_id + "@"), reply[1:]
-            self._write(("assistant", self.session_id, fields), thread, answered_at, event_id)
+                answer.text, event_id, reply = reply[0].text, thread.take(ASSISTANT, span.span_id + "@"), reply[1:]
+            self._write(answer, thread, answered_at, event_id)
         for number, part in enumerate(reply):
-            row = event_of(self.session_id, part)
-            self._write(row, thread, answered_at, thread.take(part.kind, f"{span.span_id}@{number}"))
-            if part.kind == CALL:
-                call_id = row[2]["call_id"] = part.call_id or f"{span.span_id}.{number}"
-                thread.open_calls.append((part, call_id))
-                if thread.name and not span.tools:
-                    self.unlisted_tools.add(part.name)
+            event_id = thread.take(part.kind, f"{span.span_id}@{number}")
+            if part.kind != CALL:
+                self._write(event_of(self.session_id, part), thread, answered_at, event_id)
+                continue
+            call = call_event(self.session_id, part)
+            call.call_id = part.call_id or f"{span.span_id}.{number}"
+            self._write(call, thread, answered_at, event_id)
+            thread.open_calls.append((part, call.call_id))
+            if thread.name and not span.tools:
+                self.unlisted_tools.add(part.name)
 
     def tool_run(self, span: Span) -> None:
         thread = self._main if span.subagent is None else self._subagent(span.subagent)
@@ -64,18 +64,17 @@ class Conversation:
                 thread, call_id = candidate, asked[1]
                 break
         else:
-            call = call_of(span)
-            call_id, row = call.call_id, event_of(self.session_id, call)
-            row[2]["source"] = FROM_SPAN
-            self._write(row, thread, span.start, thread.take(CALL, span.span_id + "@"))
+            call = call_event(self.session_id, call_of(span))
+            call_id, call.source = call.call_id, FROM_SPAN
+            self._write(call, thread, span.start, thread.take(CALL, span.span_id + "@"))
             if span.error is None and not _REFUSAL.search(str(span.output)[:200]):
                 self.unlisted_tools.add(span.name)
         thread.answered.add(call_id)
-        _, _, fields = row = event_of(self.session_id, result_of(span, call_id))
-        fields["name"], fields["source"] = span.name, FROM_SPAN
+        result = result_event(self.session_id, result_of(span, call_id))
+        result.name, result.source = span.name, FROM_SPAN
         if span.exit_code is not None:
-            fields["exit_code"] = span.exit_code
-        self._write(row, thread, span.end, thread.take(RESULT, span.span_id + "@"))
+            result.exit_code = span.exit_code
+        self._write(result, thread, span.end, thread.take(RESULT, span.span_id + "@"))
 
     def _subagent(self, name: str) -> Thread:
         return self._subagents.get(name) or self._subagents.setdefault(name, Thread(name))
@@ -129,8 +128,8 @@ class Conversation:
         thread.last_request = part.text
         thread.open_calls.clear()
         before_user(span.start)
-        fields = {"text": part.text, "value": span.trace_id, "source": SUMMARY if span.is_summary else None}
-        self._write(("user", self.session_id, fields), thread, span.start, event_id)
+        request = User(self.session_id, part.text, value=span.trace_id, source=SUMMARY if span.is_summary else None)
+        self._write(request, thread, span.start, event_id)
 
     def _prompted_result(self, thread: Thread, span: Span, history: list[Part], place: int, is_whole: bool) -> None:
         """A result that the next request shows. It is news unless a tool's own span has reported it."""
@@ -150,9 +149,9 @@ class Conversation:
             )
             call_id = part.call_id
         thread.answered.add(call_id)
-        _, _, fields = row = event_of(self.session_id, part, name)
-        fields["call_id"], fields["name"], fields["source"] = call_id, name, FROM_PROMPT
-        self._write(row, thread, span.start, thread.take(RESULT, f"{span.span_id}@{place}"))
+        result = result_event(self.session_id, part, name)
+        result.call_id, result.name, result.source = call_id, name, FROM_PROMPT
+        self._write(result, thread, span.start, thread.take(RESULT, f"{span.span_id}@{place}"))
 
     def _echo(self, thread: Thread, span: Span, parts: list[Part], at: dict[str, int]) -> None:
         tool = None
@@ -169,14 +168,11 @@ class Conversation:
     def _harness_text(self, thread: Thread, span: Span, text: str, name: str, salt: str) -> None:
         if (key := salt + text) not in self._written:
             self._written.add(key)
-            self._write(("system", self.session_id, {"text": text, "name": name}), thread, span.start, digest(key))
+            self._write(System(self.session_id, text, name), thread, span.start, digest(key))
 
-    def _write(self, row: tuple[str, str, dict[str, Any]], thread: Thread, ts: int, event_id: str) -> None:
-        fields = row[2]
-        fields["ts"], fields["event_id"] = ts or None, event_id
-        if thread.name:
-            fields["subagent"] = thread.name
-        self._sink.buffer.rows.append(row)
+    def _write(self, event: Event, thread: Thread, ts: int, event_id: str) -> None:
+        event.ts, event.event_id, event.subagent = ts or None, event_id, thread.name or None
+        self._sink.add(event)
 
 
 def _may_be_sent_twice(thread: Thread, span: Span, history: list[Part], place: int, new: int) -> bool:

@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from ..buffer import Row
-from ..messages import CALL, INJECTED, RESULT, SYSTEM, UNKNOWN, Part, embedded, text_of
+from ..events import Assistant, Event, System, ToolCall, ToolResult, Unknown, User
+from ..messages import ASSISTANT, CALL, INJECTED, RESULT, SYSTEM, USER, Part, embedded, text_of
 from ..shell import SHELL_TOOLS, exit_code_in
 from .span import Span
 
@@ -12,24 +12,26 @@ _EXIT_CODE = re.compile(r'"(?:exit_?code|return_?code|exit_status)": ?(-?\d{1,9}
 _ENDS = 80  # characters at either end of an output in which a code is looked for
 
 
-def event_of(session_id: str, part: Part, tool: Any = None) -> Row:
-    """Fields that are unknown are left out, which makes the table quicker to build. `tool` gave the result."""
+def event_of(session_id: str, part: Part, tool: Any = None) -> Event:
+    """`tool` gave the result."""
     kind = part.kind
     if kind == CALL:
-        fields = {"name": part.name, "call_id": part.call_id, "arguments": part.text}
-        if part.failed:
-            fields["malformed"] = True
-        return "tool_call", session_id, fields
+        return call_event(session_id, part)
     if kind == RESULT:
-        fields = {"call_id": part.call_id, "output": part.text}
-        if part.failed is not None:
-            fields["is_error"] = part.failed
-        if (code := exit_code(part.text, part.name or tool)) is not None:
-            fields["exit_code"] = code
-        return "tool_result", session_id, fields
+        return result_event(session_id, part, tool)
     if kind in (SYSTEM, INJECTED):
-        return "system", session_id, {"text": part.text, "name": "prompt" if kind == SYSTEM else "injected"}
-    return f"unknown:role {part.name}" if kind == UNKNOWN else kind, session_id, {"text": part.text}
+        return System(session_id, part.text, "prompt" if kind == SYSTEM else "injected")
+    if kind in (USER, ASSISTANT):
+        return (User if kind == USER else Assistant)(session_id, part.text)
+    return Unknown(session_id, f"unknown:role {part.name}", part.text)
+
+
+def call_event(session_id: str, part: Part) -> ToolCall:
+    return ToolCall(session_id, part.name, part.call_id, part.text, part.failed or None)
+
+
+def result_event(session_id: str, part: Part, tool: Any = None) -> ToolResult:
+    return ToolResult(session_id, part.text, part.call_id, part.failed, exit_code(part.text, part.name or tool))
 
 
 def exit_code(output: str, tool: Any) -> int | None:

@@ -115,11 +115,12 @@ class _Turns:
         if tags:
             attributes[TAGS] = sorted(set(map(str, tags)))
         session_id = self._conversation.session_id
-        fields = {"ts": end or None, "attributes": attributes, "user_id": first_of(attributes, *USER_KEYS)}
+        fields: dict[str, Any] = {"ts": end or None, "attributes": attributes}
+        fields["user_id"] = first_of(attributes, *USER_KEYS)
         fields["tools"] = sorted(tools | self._conversation.unlisted_tools) if tools else None
         fields["call_id"] = spans[0].trace_id if self._has_steps else None
         fields["source"] = None if self._has_steps or spans[0].session else IDLE
         fields["event_id"] = digest(fields, spans[0].span_id)
-        self._sink.buffer.rows.append(("session", session_id, fields))
+        self._sink.session(session_id, **fields)
         for score in scores:
             self._sink.score(session_id, ts=end or None, **score)
