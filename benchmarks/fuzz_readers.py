@@ -1,6 +1,6 @@
 """Feed every reader damaged logs: none may raise, and none may hang.
 
-    python -m benchmarks.fuzz_readers [--seconds 120] [--seed 0] [FOLDER...]
+    python -m benchmarks.fuzz_readers [--seconds 120] [--seed 0] [--format NAME] [FOLDER...]
 
 Each round damages one file of a set of made-up logs (or of copies of your own) and reads its format's whole folder, so
 that companion files are damaged too. A failure prints its seed, which `--seed` replays.
@@ -119,11 +119,15 @@ def main() -> int:
     parser.add_argument("folders", nargs="*", type=Path)
     parser.add_argument("--seconds", type=float, default=120)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--format", help="only the made-up logs of this format, such as codex")
     options = parser.parse_args()
     counts: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as scratch:
         logs = _copies(options.folders, Path(scratch)) or write_logs(Path(scratch), sessions=2, turns=3, output_lines=1)
-        names, seed, deadline = sorted(logs), options.seed, time.monotonic() + options.seconds
+        if options.format and options.format not in logs:
+            parser.error(f"--format is one of {', '.join(sorted(logs))}")
+        names = [options.format] if options.format else sorted(logs)
+        seed, deadline = options.seed, time.monotonic() + options.seconds
         while time.monotonic() < deadline:
             name = names[seed % len(names)]
             try:

@@ -9,7 +9,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from benchmarks.sample_logs.per_job import inspect_ai, native, openhands, tau2_bench, tau_bench, thinkingbox
+from benchmarks.sample_logs.per_job import (
+    inspect_ai,
+    native,
+    openhands,
+    openhands_sdk,
+    tau2_bench,
+    tau_bench,
+    thinkingbox,
+)
 from benchmarks.sample_logs.per_session import atif, claude_code, codex, mini_swe_agent, swe_agent
 from benchmarks.sample_logs.scripts import Script, script
 from benchmarks.sample_logs.traces import chat, langfuse, litellm, otel
@@ -21,7 +29,19 @@ _FILE_PER_SESSION: tuple[Callable[[Script], dict[str, Any]], ...] = (
     mini_swe_agent,
     swe_agent,
 )
-_FILE_PER_JOB = (native, tau_bench, tau2_bench, openhands, thinkingbox, inspect_ai, otel, langfuse, litellm, chat)
+_FILE_PER_JOB = (
+    native,
+    tau_bench,
+    tau2_bench,
+    openhands,
+    openhands_sdk,
+    thinkingbox,
+    inspect_ai,
+    otel,
+    langfuse,
+    litellm,
+    chat,
+)
 
 
 def write_logs(folder: Path, *, sessions: int, turns: int = 40, output_lines: int = 30) -> dict[str, list[Path]]:

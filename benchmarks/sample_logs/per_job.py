@@ -87,6 +87,32 @@ def openhands(runs: list[Script]) -> dict[str, Any]:
     return {"output.jsonl": list(map(result, runs))}
 
 
+def openhands_sdk(runs: list[Script]) -> dict[str, Any]:
+    def result(run: Script) -> Json:
+        task = {"role": "user", "content": [{"type": "text", "text": TASK}]}
+        events: list[Json] = [{"kind": "MessageEvent", "source": "user", "llm_message": task}]
+        for turn in run.turns:
+            shared = {"timestamp": turn.time[:-1], "tool_name": "terminal", "tool_call_id": turn.call_id}
+            call = {"id": turn.call_id, "name": "terminal", "arguments": json.dumps({"command": turn.command})}
+            asked = {"action": {"kind": "TerminalAction", "command": turn.command}, "tool_call": call}
+            said = {"thought": [{"type": "text", "text": turn.words}], "llm_response_id": f"reply-{turn.call_id}"}
+            seen = {"content": [{"type": "text", "text": turn.output}], "is_error": False, "exit_code": turn.code}
+            events += [
+                {"kind": "ActionEvent", "source": "agent", **shared, **said, **asked},
+                {"kind": "ObservationEvent", "source": "environment", **shared, "observation": seen},
+            ]
+        used = {"prompt_tokens": sum(turn.prompt_tokens for turn in run.turns), "completion_tokens": 80}
+        return {
+            "instance_id": f"acme__dates-{run.case}",
+            "metadata": {"llm": {"model": MODEL}},
+            "history": [{"id": f"{run.id}-{place}", **event} for place, event in enumerate(events)],
+            "metrics": {"accumulated_cost": 0.2, "accumulated_token_usage": used},
+            "test_result": {"git_patch": "diff"},
+        }
+
+    return {"output.jsonl": list(map(result, runs))}
+
+
 def thinkingbox(runs: list[Script]) -> dict[str, Any]:
     def result(run: Script) -> Json:
         messages: list[Json] = [{"T": "Text", "metadata": {}, "role": "user", "content": TASK}]

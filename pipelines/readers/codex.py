@@ -17,6 +17,7 @@ from .emit import (
     number,
     text_of,
     unknown_role,
+    whole,
 )
 from .events import Assistant, Event, System, ToolCall, ToolResult, User
 from .harness_text import split_user_text
@@ -49,14 +50,18 @@ Item = dict[str, Any]
 
 
 def _is_old_header(line: Any) -> bool:
-    return type(line) is dict and "type" not in line and {"id", "timestamp", "instructions"} <= line.keys()
+    return type(line) is dict and "type" not in line and "id" in line and "timestamp" in line
 
 
 def recognise(source: Source) -> bool:
     lines = first_records(source)
-    return any(dig(line, "type") in _ENVELOPES and "payload" in line for line in lines) or (
-        source.is_json_lines and _is_old_header(lines[0])
-    )
+    if any(dig(line, "type") in _ENVELOPES and "payload" in line for line in lines):
+        return True
+    if not (source.is_json_lines and _is_old_header(lines[0])):
+        return False
+    # The very first versions leave out `instructions` where there are none.
+    follows = dig(lines[1], "record_type") == "state" or dig(lines[1], "type") == "message" if lines[1:] else False
+    return "instructions" in lines[0] or (follows and lines[0].keys() <= {"id", "timestamp", "git"})
 
 
 def read(source: Source, sink: Sink) -> None:
@@ -93,7 +98,7 @@ class _Thread:
 
     def __init__(self, sink: Sink, meta: Item, prompt_source: str) -> None:
         self._sink, self._own_id, self._prompt_source = sink, str(meta["id"]), prompt_source
-        origin = dig(meta, "source", "subagent")
+        origin = dig(meta, "source", "subagent") or dig(meta, "source", "internal")
         parent = dig(origin, "thread_spawn", "parent_thread_id") or meta.get("parent_thread_id")
         parent = (parent or meta.get("forked_from_id") or meta.get("session_id")) if origin else None
         self.session_id = str(parent or self._own_id)
@@ -101,6 +106,7 @@ class _Thread:
         self._subagent = self._own_id if self.session_id != self._own_id else None
         self._started = self._ts = meta.get("timestamp")
         self._replaying = self._in_review = False
+        self._first_own = number(meta.get("subagent_history_start_ordinal"))  # says exactly where a replay ends
         self._model = self._ending = self._total = self._turn = None
         self._occurrences: dict[str, int] = {}
         self._calls: dict[Any, ToolCall] = {}
@@ -126,6 +132,8 @@ class _Thread:
     def read(self, line: Item) -> None:
         envelope, item = line.get("type"), line.get("payload", line)
         self._ts = line.get("timestamp") or self._ts
+        if self._first_own is not None and "ordinal" in line:
+            self._replaying = int(line["ordinal"]) < self._first_own
         if envelope == "event_msg":
             self._event(item)
         elif envelope == "turn_context":
@@ -164,7 +172,7 @@ class _Thread:
 
     def _begin_turn(self, turn_id: Any) -> None:
         self._turn = turn_id or self._turn
-        if not self._replaying:
+        if not self._replaying or self._first_own is not None:
             return
         if type(turn_id) is str and turn_id[14:15] == self._own_id[14:15] == "7":  # such ids begin with their time
             self._replaying = turn_id[:13] < self._own_id[:13]
@@ -198,11 +206,16 @@ class _Thread:
                 self._in_review = kind == "entered_review_mode"
             case "turn_aborted":
                 self._system(item.get("reason"), "interrupt")
-                self._ending = "abandoned"
+                self._ending = "limit" if item.get("reason") == "budget_limited" else "abandoned"
             case "error":
-                self._ending = "error"
+                self._fail(item)
+            case "task_complete" | "turn_complete" if item.get("error"):  # later versions keep an error only here
+                self._fail(item["error"])
             case _:
                 pass
+
+    def _fail(self, error: Any) -> None:
+        self._ending = "limit" if dig(error, "codex_error_info") == "context_window_exceeded" else "error"
 
     def _completed(self, item: Item) -> None:
         """Paginated histories, from version 0.148, log these in place of the older events."""
@@ -281,7 +294,7 @@ class _Thread:
         """Totals are cumulative and often repeated. They restart on resuming, and a fork inherits its parent's."""
         logged = mapping(info.get("total_token_usage"))
         before = self._total
-        total = [count if type(count) is int else number(count) or 0 for count in map(logged.get, _COUNTS)]
+        total = [count if type(count) is int else whole(count) or 0 for count in map(logged.get, _COUNTS)]
         if total == before or number(logged.get("input_tokens")) is None:
             return
         used = list(map(sub, total, before)) if before else total

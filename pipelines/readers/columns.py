@@ -13,6 +13,7 @@ from ...signals.schema import EVENT_SCHEMA, NAMES, STATE_COLUMNS, TIMESTAMP
 from .timestamps import parse_timestamps
 
 JSON_COLUMNS = {"components", "propensities", "allocation", "context", "attributes", *STATE_COLUMNS}
+_ID_COLUMNS = {"session_id", "task_id", "user_id", "case_id", "trial", "call_id"}
 TRUTH = {"true": True, "yes": True, "1": True, "1.0": True, "false": False, "no": False, "0": False, "0.0": False}
 _encode = msgspec.json.Encoder(enc_hook=str).encode
 
@@ -39,6 +40,8 @@ def build_column(name: str, values: Sequence[Any]) -> pl.Series | None:
         return None
     if name in JSON_COLUMNS:
         return _strings(name, [None if value is None else to_json(value) for value in values])
+    if name in _ID_COLUMNS and float in kinds:  # a tool that rewrote the file made 12 into 12.0
+        values = [int(value) if type(value) is float and value.is_integer() else value for value in values]
     if dtype == pl.String:
         return _strings(name, _texts(values, kinds))
     if dtype == TIMESTAMP and kinds <= {int, float}:

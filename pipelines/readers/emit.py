@@ -107,6 +107,12 @@ def number(value: Any) -> float | None:
     return parsed if math.isfinite(parsed) else None
 
 
+def whole(value: Any) -> float | None:
+    """As `number`, for a count that goes into an id: 7, 7.0 and "7" are one."""
+    parsed = number(value)
+    return int(parsed) if type(parsed) is float and parsed.is_integer() else parsed
+
+
 def identifier(value: Any) -> str:
     """Task 12 is the same task after a tool has rewritten it as 12.0."""
     return str(int(value) if type(value) is float and value.is_integer() else value)

@@ -20,7 +20,7 @@ _NOTICES = (
     "Please proceed to the next step using your best judgement",
 )
 # A harness's tags are lower case with a joining mark; a person's pasted HTML or <task> has none.
-_OPENING_TAG = re.compile(r"\s*<([a-z]+(?:[-_][a-z]+)+|permissions instructions|skill)(?: [^<>\n]{0,300})?>")
+_OPENING_TAG = re.compile(r"\s*<([a-z]+(?:[-_][a-z]+)+|permissions instructions|skill|heartbeat)(?: [^<>\n]{0,300})?>")
 _IDE_REQUEST = "## My request for Codex:"
 
 

@@ -57,7 +57,7 @@ def read(source: Source, sink: Sink) -> None:
 
 def _call(record: dict[str, Any], line: int, keys: tuple[str, ...], histories: Histories) -> Span | None:
     get = record.get
-    if (call_type := get("call_type")) and not any(word in call_type for word in _CHAT_CALLS):
+    if (call_type := get("call_type")) and not any(word in call_type.lower() for word in _CHAT_CALLS):
         return None  # embeddings, images and the like
     start = microseconds(get("startTime"))
     call_id = f"{identifier(get('id') or get('request_id')) or digest(record)}"

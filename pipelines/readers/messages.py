@@ -24,6 +24,7 @@ ROLES = {
 _HARNESS_OPENINGS = (
     *("<system-reminder>", "<environment_context>", "<tool_response>", "<tool_result", "<returncode>"),
     *("Observation:", "OBSERVATION:", "API output:", "Call id: ", "[Request interrupted by user"),
+    *("Tool call error:\n\n<error>", "Format error:\n\n<error>", "Please always provide EXACTLY ONE action"),
     "Now proceed and carry out this plan.",
 )
 _TEXT_BLOCKS = {"text", "input_text", "output_text", "refusal"}

@@ -16,7 +16,15 @@ from .tokens import with_chat_usage
 
 _BASH_BLOCK = re.compile(r"```(?:bash|mswea_bash_command)[ \t]*\r?\n(.*(?:\n.*)*?)\n```")
 _FORMAT_ERRORS = ("Please always provide", "Format error", "Tool call error")
-_NO_ACTION = re.compile("found 0 actions|No tool calls found")
+_NO_ACTION = re.compile("found 0 actions|No tool calls found|^Your previous response reached the output token limit")
+# In an interactive run, the harness puts these before what a person typed.
+_TYPED = (
+    "Interrupted by user: ",
+    "The user added a new task: ",
+    "Command not executed. The user rejected your command with the following message: ",
+    "Commands not executed. The user rejected your commands with the following message: ",
+)
+_NOTHING_TYPED = "Temporary interruption caught."
 _ENDINGS = {
     "Submitted": "finished",
     "LimitsExceeded": "limit",
@@ -52,7 +60,7 @@ def _emit(source: Source, sink: Sink, document: dict[str, Any]) -> None:
     model = settings.get("model_name") or (replies[0].get("model") if replies else None)
     options = settings.get("model_kwargs")
     effort = dig(options, "reasoning_effort") or dig(options, "reasoning", "effort")
-    named = re.fullmatch(r"(.+__.+)\.traj(?:\.\w+)*", source.name)
+    named = re.fullmatch(r"(.+__.+)\.traj(?:\.\w+)*", source.name, re.I)
     instance_id = document.get("instance_id") or (named and named[1])
     contents = [message.get("content") if type(message) is dict else None for message in messages]
     marks = [reply.get("id") for reply in replies], contents
@@ -97,6 +105,9 @@ class _Transcript:
         elif not self._has_task:
             self._has_task = True
             run.sink.user(run.id, text, simulated=True, seq=run.seq(), ts=ts)
+        elif text.startswith(_TYPED) and role == "user" and not text.endswith(_NOTHING_TYPED):
+            self._waiting = 0
+            run.sink.user(run.id, text.partition(": ")[2], seq=run.seq(), ts=ts)
         elif extra.get("interrupt_type") == "FormatError" or (not self._waiting and text.startswith(_FORMAT_ERRORS)):
             if "response" in extra:  # version 2 keeps the refused reply only here
                 self._speak(None, extra, extra["response"])

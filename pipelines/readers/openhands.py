@@ -1,4 +1,4 @@
-"""OpenHands version 0 events: an exported list, or an evaluation's `output.jsonl`."""
+"""OpenHands version 0 events: a saved conversation, an exported list, or an evaluation's `output.jsonl`."""
 
 import re
 from typing import Any
@@ -13,6 +13,7 @@ from .emit import (
     dig,
     digest,
     first_records,
+    identifier,
     is_true,
     known,
     mapping,
@@ -21,6 +22,7 @@ from .emit import (
     short_values,
     unknown_role,
 )
+from .event_folder import folder_events
 from .events import Assistant, ToolCall, ToolResult, Usage
 from .harness_text import split_user_text
 from .model_names import model_arm, plain_model
@@ -37,13 +39,16 @@ _ACTION_TOOLS = {
     **{action: action for action in ("read", "write", "edit", "browse", "browse_interactive", "finish", "delegate")},
 }
 _BAD_CALL = re.compile(r"Tool \S+ is not registered|Failed to parse (?:tool|function) call|Function '[^']*' not found")
+_EVENT_FILE = re.compile(r"(\d{1,9})\.json(?:\.\w+)?")
 _LIMIT = re.compile(r"maximum (?:iteration|budget)|context window|stuck in a loop", re.I)
 
 Event = dict[str, Any]
 
 
 def _is_event(value: Any) -> bool:
-    return type(value) is dict and "source" in value and "id" in value and ("action" in value or "observation" in value)
+    if type(value) is not dict or "kind" in value:  # version 1 has the same keys, and a `kind`
+        return False
+    return "source" in value and "id" in value and ("action" in value or "observation" in value)
 
 
 def _is_result(value: Any) -> bool:
@@ -63,15 +68,26 @@ def _events_of(value: Any) -> list[Any]:
     ]  # once (action, observation)
 
 
+def _opens_folder(source: Source) -> bool:
+    """A saved conversation is read through its first file."""
+    return source.name.startswith("0.json") and any(map(_is_event, source.peek())) and not source.is_json_lines
+
+
 def recognise(source: Source) -> bool:
+    if _opens_folder(source):
+        return True
+    if "/event_cache/" in source.path:  # pages that repeat a saved conversation's events
+        return False
     values = first_records(source)[:5]
-    # One event alone is a file of the live event store, and no session.
     return any(_is_result(value) or any(map(_is_event, _events_of(value)[:5])) for value in values) or (
         sum(map(_is_event, values)) > 1
     )
 
 
 def read(source: Source, sink: Sink) -> None:
+    if _opens_folder(source):
+        _emit(source, sink, folder_events(source, sink, _EVENT_FILE), {}, {})
+        return
     records = list(all_records(source, sink))
     loose, answered_by = [], _answering_models(records)
     for line, value in records:
@@ -146,7 +162,7 @@ class _Transcript:
         self.ending: str | None = None
         self.metrics = EMPTY
         self.called: set[str] = set()
-        self._has_task = False
+        self._has_task = self._is_delegating = False
         self._open: dict[str, Any] = {}
         self._responses: set[Any] = set()
 
@@ -170,10 +186,12 @@ class _Transcript:
             run.sink.system(run.id, arguments.get("summary"), name="compaction", seq=run.seq(), ts=ts)
         elif event["source"] == "agent" and (event.get("tool_call_metadata") or action in _ACTION_TOOLS):
             self._call(event, arguments, ts)
-            self.ending = "finished" if action == "finish" else None
+            self.ending, self._is_delegating = "finished" if action == "finish" else None, action == "delegate"
 
     def _user(self, text: str, ts: Any) -> None:
         run, kind = self._run, split_user_text(text)[0]
+        if self._is_delegating and text.startswith("TASK: "):  # the harness briefs a delegate in the user's name
+            kind, self._is_delegating = "subagent_prompt", False
         if self._has_task and (kind or self._in_evaluation):
             run.sink.system(run.id, text, name=kind or "injected", seq=run.seq(), ts=ts)
         else:
@@ -196,12 +214,12 @@ class _Transcript:
                 if call.get("id") == metadata.get("tool_call_id"):
                     arguments = parse_arguments(dig(call, "function", "arguments"))[0] or arguments
         run.add(ToolCall(run.id, name, event["id"], arguments, seq=run.seq(), ts=ts))
-        self._open[str(event["id"])] = event["id"]
+        self._open[identifier(event["id"])] = event["id"]
         self.called.add(name)
 
     def _observation(self, event: Event, ts: Any) -> None:
         run, kind, output = self._run, event["observation"], event.get("content")
-        call_id, extras = self._open.pop(str(event.get("cause")), None), mapping(event.get("extras"))
+        call_id, extras = self._open.pop(identifier(event.get("cause")), None), mapping(event.get("extras"))
         if kind == "agent_state_changed" and extras.get("agent_state") in ("error", "stopped"):
             failure = "limit" if _LIMIT.search(str(extras.get("reason"))) else "error"
             self.ending = failure if extras["agent_state"] == "error" else self.ending or "abandoned"

@@ -32,6 +32,7 @@ _MODULES = (
     "mini_swe_agent",
     "swe_agent",
     "openhands",
+    "openhands_sdk",
     "thinkingbox",
     "otel",
     "langfuse",

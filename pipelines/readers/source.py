@@ -2,6 +2,7 @@
 
 import io
 import posixpath
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 _PEEK_RECORDS = 30
 _PEEK_LINES = 1000
+_JSON_LINE = re.compile(rb"\n\[?\{")
 _NO_MAPPING = MappingSettings()
 
 
@@ -41,6 +43,7 @@ class Source:
         self.options = options or _NO_MAPPING
         # Every other file or folder looked at, found or not: when one changes, this file is read again.
         self.companions: dict[str, str] = {}
+        self._siblings: dict[str, Source | None] = {}
         self._parsed_lines: dict[int, Any] = {}  # by recognition, so that reading need not parse them again
 
     def blocks(self) -> Iterator[bytes]:
@@ -101,14 +104,14 @@ class Source:
 
     def sibling(self, relative: str) -> "Source | None":
         """A file that belongs to this one, such as `../result.json`, if it exists."""
-        path = self._resolve(relative)
-        found = files.stat(path)
-        self.companions[path] = file_version(found)
-        if found is None:
-            return None
-        companion = Source(found, self.options)
-        companion.companions = self.companions
-        return companion
+        if relative not in self._siblings:
+            path = self._resolve(relative)
+            found = files.stat(path)
+            self.companions[path] = file_version(found)
+            self._siblings[relative] = companion = found and Source(found, self.options)
+            if companion:
+                companion.companions = self.companions
+        return self._siblings[relative]
 
     def sibling_names(self, relative: str = ".") -> list[str]:
         """The names in a folder near this file. Any new name there makes this file be read again."""
@@ -140,7 +143,7 @@ class Source:
     @cached_property
     def _peeked(self) -> tuple[list[Any], bool]:
         opens_as_json = self.head.lstrip()[:1] in (b"{", b"[")
-        if not opens_as_json and b"\n{" not in self.head and not self.name.endswith((".jsonl", ".ndjson")):
+        if not opens_as_json and not _JSON_LINE.search(self.head) and not self.name.endswith((".jsonl", ".ndjson")):
             return [], False
         if opens_as_json and self._looks_like_document() and not isinstance(self._document, ReadError):
             return [self._document], False

@@ -6,7 +6,7 @@ from typing import Any
 from . import swe_bench
 from .atif_files import join_harbor_trial
 from .base import Reader
-from .emit import Run, dig, digest, known, mapping, number, read_each, text_of
+from .emit import Run, dig, digest, known, mapping, number, read_each, text_of, whole
 from .events import Assistant, ToolCall, ToolResult
 from .model_names import model_arm, plain_model
 from .shell import parse_arguments
@@ -16,6 +16,7 @@ from .writes import write_tools
 
 # <model>__<data>__<config>__t-0.00__p-0.95…, which is all that old files say of the model.
 _RUN_FOLDER = re.compile(r"/([^/]+?)__[^/]*__t-\d[^/]*/(?:[^/]+/)?[^/]+$")
+_EXTENSION = re.compile(r"\.(?:traj|json).*", re.I)
 _OWN_COMMANDS = frozenset(
     """
     create edit exit_forfeit filemap find_file goto insert open scroll_down scroll_up search_dir search_file
@@ -43,11 +44,11 @@ def _emit(source: Source, sink: Sink, document: dict[str, Any]) -> None:
     settings = mapping(dig(config, "agent", "model"))
     model = settings.get("name") or ((folder := _RUN_FOLDER.search(source.path)) and folder[1])
     effort = dig(settings, "completion_kwargs", "reasoning_effort") or settings.get("reasoning_effort")
-    instance_id = dig(config, "problem_statement", "id") or source.name.partition(".traj")[0]
+    instance_id = dig(config, "problem_statement", "id") or _EXTENSION.sub("", source.name)
     history = [message for message in document["history"] or () if type(message) is dict and not message.get("is_demo")]
     task = next((text_of(message.get("content")) for message in history if message.get("role") == "user"), None)
     marks = [(step.get("response"), step.get("action"), step.get("execution_time")) for step in map(mapping, steps)]
-    run = Run(sink, "swe-agent-" + digest(task, number(stats.get("tokens_sent")), marks or model))
+    run = Run(sink, "swe-agent-" + digest(task, whole(stats.get("tokens_sent")), marks or model))
     status = str(info.get("exit_status") or "")
     header = sink.session(
         run.id,

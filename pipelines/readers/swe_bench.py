@@ -29,13 +29,16 @@ def emit_verdict(run: Run, source: Source, instance_id: Any, *, submitted: bool 
 def _verdict(source: Source, name: str, submitted: bool | None) -> dict[str, Any] | None:
     logs = ("../logs", "../../logs", "eval_outputs")
     for relative in (*(f"{folder}/{name}/report.json" for folder in logs), "report.json"):
-        report = companion_json(source, relative)
+        if not (report := companion_json(source, relative)):
+            continue
         its_own = name in relative or f"/{name}/" in source.path  # otherwise it must name the instance
         resolved = mapping(dig(report, name) or (report if its_own else None)).get("resolved")
         if resolved is not None and type(resolved) is not list:
             return {"passed": is_true(resolved)}
-    for relative in _RESULTS:
-        results = mapping(companion_json(source, relative))
+    stem, is_batch, _ = source.name.partition(".jsonl")
+    for relative in (f"{stem}.report.json", *_RESULTS) if is_batch else _RESULTS:
+        if not (results := mapping(companion_json(source, relative))):
+            continue
         resolved = results.get("resolved_ids", results.get("resolved"))
         if type(resolved) is list and (name in resolved or any(name in results.get(key, ()) for key in _FAILED_LISTS)):
             return {"passed": name in resolved}

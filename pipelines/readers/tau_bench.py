@@ -31,7 +31,7 @@ _FILE_NAME = re.compile(
     r"(?P<strategy>tool-calling|react|act|few-shot)-(?P<model>[^/]+)-(?P<temperature>\d+(?:\.\d+)?)"
     r"_range_-?\d+--?\d+_user-(?P<user>[^/]+(?:/[^/]+){0,2}?)-(?:llm|react|verify|reflection|human)_(?P<stamp>\d+)[^/]*$"
 )
-_NOT_THE_MODEL = re.compile(r"(?:[-_](?:airline|retail))?(?:\.\w*[a-z]\w*)*$")
+_NOT_THE_MODEL = re.compile(r"(?:[-_](?:airline|retail))?(?:\.\w*[a-z]\w*|\.JSONL?|\.GZ)*$")
 _DOMAIN_TOOLS = {"airline": re.compile("reservation|flight"), "retail": re.compile("order|product|find_user_id")}
 _POLICY_TITLE = re.compile(r"#+ *(.{1,60}?) agent policy", re.I)
 _TOOL_LISTED = re.compile(r'"function": \{"name": "([^"]+)"')

@@ -50,7 +50,7 @@ def recognise(source: Source) -> bool:
 
 
 def read(source: Source, sink: Sink) -> None:
-    job = re.sub(r"(?:\.\w*[a-z]\w*)+$", "", source.name)
+    job = re.sub(r"(?:\.\w*[a-z]\w*|\.JSONL?|\.GZ)+$", "", source.name)
     for line, record in all_records(source, sink):
         with sink.record(line):
             _emit(sink, record, job)

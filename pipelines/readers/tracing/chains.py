@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..emit import digest
-from ..messages import ASSISTANT, CALL, SYSTEM, USER, Part
+from ..messages import ASSISTANT, CALL, INJECTED, SYSTEM, USER, Part
 from ..sink import Sink
 
 _Tip = tuple[Any, str, int, str]  # who, the first request, how many parts, and the last of them
@@ -49,7 +49,10 @@ class CallChains:
 
     def session_of(self, call_id: str, owner: Any, history: list[Part], reply: list[Part]) -> str:
         session, _ = self._chains.continued(owner, history)
-        request = hash((owner, *[part.text for part in history]))
+        request = _request(owner, history)
+        if session is None and history[-1].kind in (USER, INJECTED) and _opening(owner, history):
+            # A harness that cannot use an answer drops it, and asks again with a complaint added.
+            session = self._repeatable.get(_request(owner, history[:-1]))
         is_continuation = session is not None
         if session is None:
             session = self._repeatable.pop(request, call_id)
@@ -65,6 +68,10 @@ class CallChains:
             self._repeatable[request] = session
         self._chains.extend(session, owner, history, reply)
         return session
+
+
+def _request(owner: Any, history: list[Part]) -> int:
+    return hash((owner, *[part.text for part in history]))
 
 
 def _opening(owner: Any, parts: list[Part]) -> str | None:

@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from tests.pipelines.readers.harness_support import Log, sessions_of, write
 
 # Ids of this kind begin with their time.
@@ -149,3 +151,44 @@ def test_a_fork_does_not_count_its_parents_history_again(tmp_path):
         (PARENT, 1, 2, 321),
         (fork, 1, 1, 20),
     ]
+
+
+@pytest.mark.parametrize(
+    ("last", "ending"),
+    [
+        (event("task_complete"), "finished"),
+        (event("task_complete", error={"message": "No", "codex_error_info": "usage_limit_exceeded"}), "error"),
+        (event("task_complete", error={"message": "Full", "codex_error_info": "context_window_exceeded"}), "limit"),
+        (event("turn_aborted", reason="budget_limited"), "limit"),
+    ],
+)
+def test_how_a_turn_ended(tmp_path, last, ending):
+    log = Log(write(tmp_path / "a.jsonl", rollout(meta(), message("assistant", "Done"), last)))
+    assert log.of("end", "reason") == [ending]
+
+
+def test_neither_a_schedule_nor_an_internal_thread_is_a_person(tmp_path):
+    beat = event("user_message", message="<heartbeat>\n  <instructions>Look again</instructions>\n</heartbeat>\n")
+    write(tmp_path / "a.jsonl", rollout(meta(), event("user_message", message="Go"), beat))
+    guard = meta(CHILD, source={"internal": "guardian"}, parent_thread_id=PARENT)
+    write(tmp_path / "b.jsonl", rollout(guard, event("user_message", message="Is this safe?")))
+    log = Log(tmp_path)
+    assert (log.ids, log.of("user", "text")) == ([PARENT], ["Go"])
+
+
+def test_ordinals_say_where_a_subagents_own_history_starts(tmp_path):
+    spawned = {"subagent": {"thread_spawn": {"parent_thread_id": PARENT}}}
+    opening = meta(CHILD, source=spawned, subagent_history_start_ordinal=3)
+    lines = rollout(opening, *ran("inherited", "shell", {}, "ok"), *ran("own", "shell", {}, "ok"))
+    log = Log(write(tmp_path / "a.jsonl", [{**line, "ordinal": n} for n, line in enumerate(lines)]))
+    assert log.of("tool_call", "call_id", "subagent") == [("inherited", None), ("own", CHILD)]
+
+
+def test_a_first_header_may_have_no_instructions(tmp_path):
+    lines = [
+        {"id": PARENT, "timestamp": "2025-05-07T10:00:00Z"},
+        message("user", "Go")[1],
+        message("assistant", "Ok")[1],
+    ]
+    log = Log(write(tmp_path / "a.jsonl", lines))
+    assert (log.ids, log.of("user", "text")) == ([PARENT], ["Go"])

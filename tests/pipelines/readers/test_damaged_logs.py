@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from benchmarks.fuzz_readers import fuzz_once
@@ -36,3 +38,19 @@ def test_damage_is_reported_and_never_raised(logs):
     for name, files in logs.items():
         reported = [fuzz_once(files, seed) for seed in range(16)]
         assert any(reported), name
+
+
+@pytest.mark.parametrize("name", ["codex", "inspect_ai", "openhands", "swe_agent", "tau_bench", "tau2_bench"])
+def test_whole_numbers_with_a_point_and_an_extension_in_capitals_read_the_same(logs, tmp_path, name):
+    clean = logs[name][0]
+    path = tmp_path / clean.with_suffix(clean.suffix.upper()).name
+    path.write_text("\n".join(json.dumps(json.loads(line, parse_int=float)) for line in clean.read_text().splitlines()))
+    assert read_paths([path])[0].equals(read_paths([clean])[0])
+
+
+def test_a_list_below_a_stray_line_is_read(logs, tmp_path):
+    clean = logs["tau_bench"][0]
+    path = tmp_path / clean.name
+    path.write_text(f"# Tuesday's run\n{clean.read_text()}")
+    events, rejects = read_paths([path])
+    assert (events.height, rejects["line"].to_list()) == (read_paths([clean])[0].height, [1])

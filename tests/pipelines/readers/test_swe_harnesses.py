@@ -144,3 +144,32 @@ def test_openhands_counts_a_reply_once_and_leaves_unfinished_commands_unknown(tm
     assert "hidden" not in json.dumps(log.objects("session", "attributes"))
     both = Log(write(tmp_path / "output.jsonl", [crashed, record]))
     assert (sorted(both.of("end", "reason")), both.of("usage", "model")) == (["error", "limit"], ["heron-2"] * 2)
+
+
+def test_what_a_person_types_to_mini_is_a_turn(tmp_path):
+    said = [
+        "Commands not executed. The user rejected your commands with the following message: no: use make",
+        "Interrupted by user: Temporary interruption caught.",
+        "The user added a new task: Now the docs",
+    ]
+    cut_off = {
+        "role": "user",
+        "content": "Your previous response reached the output token limit",
+        "extra": {"interrupt_type": "FormatError"},
+    }
+    log = Log(write(tmp_path / "a.json", mini(*({"role": "user", "content": text} for text in said), cut_off)))
+    assert log.of("user", "text", "simulated")[1:] == [("no: use make", None), ("Now the docs", None)]
+    assert log.of("tool_call", "name") == []
+
+
+def test_a_saved_openhands_conversation_is_read_once_and_a_delegates_brief_is_no_turn(tmp_path):
+    def said(text):
+        return {"source": "user", "action": "message", "args": {"content": text}}
+
+    steps = [said("Mend it"), {"source": "agent", "action": "delegate"}, said("TASK: Browse"), *map(said, "abcdefgh")]
+    events = [{"id": place, **step} for place, step in enumerate(steps)]
+    for event in events:
+        write(tmp_path / f"s1/events/{event['id']}.json", event)
+    write(tmp_path / "s1/event_cache/5-10.json", events[5:10])
+    log = Log(tmp_path)
+    assert (len(log.ids), log.of("user", "text")) == (1, ["Mend it", *"abcdefgh"])

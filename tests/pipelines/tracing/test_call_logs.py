@@ -1,6 +1,7 @@
 """LiteLLM records and chat lines."""
 
 import json
+from types import SimpleNamespace
 
 import polars as pl
 import pytest
@@ -184,3 +185,23 @@ def test_a_message_in_an_unknown_role_is_kept_as_unknown(tmp_path):
     messages = [{"role": "caller", "content": "hi"}, {"role": "assistant", "content": "Hello."}]
     events = rebuilt(write_lines(tmp_path / "c.jsonl", [messages]))
     assert events.select("type", "text").rows()[:2] == [("unknown:role caller", "hi"), ("assistant", "Hello.")]
+
+
+def test_an_answer_that_the_harness_dropped_does_not_split_its_conversation(tmp_path):
+    history = [
+        {"role": role, "content": text} for role, text in (("user", "Go"), ("assistant", "How?"), ("user", "So"))
+    ]
+    complaint = {"role": "user", "content": "Tool call error:\n\n<error>\nNo tool calls found.\n</error>"}
+    asked = [
+        (history[:1], "How?"),
+        (history, "Hm"),
+        ([*history, complaint], "Er"),
+        ([*history, *[complaint] * 2], "Ok"),
+    ]
+    calls = (
+        SimpleNamespace(at=START + 5 * n, history=sent, reply={"role": "assistant", "content": text})
+        for n, (sent, text) in enumerate(asked)
+    )
+    events = rebuilt(write_lines(tmp_path / "calls.jsonl", list(map(litellm, calls))))
+    assert (events["session_id"].n_unique(), events["cost_usd"].sum()) == (1, 2.0)
+    assert events.filter(type="user")["text"].to_list() == ["Go", "So"]
