@@ -8,10 +8,12 @@ from ..stages.gather import Sources, gather, plan_partitions
 from ..store.snapshot import Snapshot
 
 
-def assembled_events(snapshot: Snapshot, sessions: pl.Series | None = None) -> Iterator[pl.DataFrame]:
+def assembled_events(
+    snapshot: Snapshot, sessions: pl.Series | None = None, *, with_text: bool = True
+) -> Iterator[pl.DataFrame]:
     """The events of these sessions, or of all, in parts that each fit in memory."""
     index, links = snapshot.state_table("index"), snapshot.state_table("links")
     sources = Sources.of(snapshot.folder, snapshot.ledger, snapshot.config.mapping)
     for partition in plan_partitions(index, links, sessions, snapshot.manifest.batches):
-        events = gather(partition, sources, with_text=True).events
+        events = gather(partition, sources, with_text=with_text).events
         yield events if sessions is None else events.filter(pl.col("session_id").is_in(sessions.implode()))

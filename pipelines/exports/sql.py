@@ -8,15 +8,17 @@ from typing import TYPE_CHECKING
 import duckdb
 import polars as pl
 
-from ...signals.schema import EVENT_SCHEMA
+from ...signals.schema import EVENT_SCHEMA, TEXT_COLUMNS
 from ..errors import UsageError
 from ..store.snapshot import Snapshot
+from .demand import Demand, demand_of
 from .tables import sheet, table_names
 
 if TYPE_CHECKING:
     from pyarrow.dataset import Dataset
 
 _EVENT_TABLES = ("events", "stored_events")
+_ASSEMBLED = pl.Schema({"session_id": pl.String, "index": pl.Int32, **EVENT_SCHEMA})
 _READ_ONLY = "`tautrace sql` only reads: give it one SELECT. To keep a result, use -o FILE."
 _QUERY_START = re.compile(r"(\s|\(|--.*\n)*(select|from|with|pivot)\b", re.IGNORECASE)
 _PLAINER_TYPES = {"hugeint": "BIGINT", "decimal": "DOUBLE"} | dict.fromkeys(
@@ -48,10 +50,12 @@ def query(snapshot: Snapshot, text: str) -> pl.DataFrame:
                 database.execute(setting)
             _require_one_select(database, text)
             for name in sql_tables(snapshot):
-                if name in words:
-                    database.register(name, _load(snapshot, name, Path(scratch)))
-                else:  # so that SHOW TABLES lists it
+                if name not in words:  # so that SHOW TABLES lists it
                     database.execute(f"CREATE VIEW \"{name}\" AS SELECT error('Write the name of the table out.')")
+                elif name != "events":
+                    database.register(name, _load(snapshot, name))
+            if "events" in words:
+                database.register("events", _events(snapshot, demand_of(database, text, _ASSEMBLED), Path(scratch)))
             return _fetch(database.sql(text))
         except duckdb.PermissionException:
             raise UsageError("A query reads the snapshot's tables and no other file or address.") from None
@@ -78,23 +82,25 @@ def _fetch(result: duckdb.DuckDBPyRelation) -> pl.DataFrame:
     return (result.select(*columns) if needs_casts else result).pl()
 
 
-def _load(snapshot: Snapshot, name: str, scratch: Path) -> "pl.DataFrame | Dataset":
+def _load(snapshot: Snapshot, name: str) -> "pl.DataFrame | Dataset":
     if name == "stored_events":
         return _dataset(snapshot.event_files(), EVENT_SCHEMA)
-    if name == "events":
-        return _events(snapshot, scratch)
     return snapshot.session_table() if name == "session_table" else sheet(snapshot, name, with_text=True).table
 
 
-def _events(snapshot: Snapshot, scratch: Path) -> "Dataset":
+def _events(snapshot: Snapshot, demand: Demand, scratch: Path) -> "Dataset":
+    """The columns that the query does not read are left null."""
     from .events import assembled_events
 
-    schema = pl.Schema({"session_id": pl.String, "index": pl.Int32, **EVENT_SCHEMA})
+    sessions = None if demand.sessions is None else pl.Series(demand.sessions, dtype=pl.String)
+    with_text = not set(demand.columns).isdisjoint(TEXT_COLUMNS)
     paths = []
-    for number, events in enumerate(assembled_events(snapshot)):
+    for number, events in enumerate(
+        assembled_events(snapshot, sessions, with_text=with_text) if demand.columns else ()
+    ):
         paths.append(scratch / f"{number}.parquet")
-        events.select(schema.names()).write_parquet(paths[-1], compression="lz4")
-    return _dataset(paths, schema)
+        events.select(demand.columns).write_parquet(paths[-1], compression="lz4")
+    return _dataset(paths, _ASSEMBLED)
 
 
 def _dataset(paths: list[Path], schema: pl.Schema) -> "Dataset":

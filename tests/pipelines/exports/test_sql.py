@@ -3,6 +3,7 @@ import json
 import pytest
 
 from tautrace.pipelines.errors import UsageError
+from tautrace.pipelines.exports import events as assembly
 from tautrace.pipelines.exports.formats import render
 from tautrace.pipelines.exports.sql import query
 from tests.app import logs
@@ -64,3 +65,38 @@ def test_the_command_prints_csv_without_escape_codes_and_errors_plainly(awkward)
     wrong = tautrace("sql", "SELECT * FROM nothing_here", "--store", awkward.folder.path)
     assert (wrong.returncode, wrong.stdout) == (2, "")
     assert "The tables are: leaderboard" in wrong.stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "expected", "parts"),
+    [
+        ("SELECT count(*) FROM events", [(800,)], [(None, False)]),
+        ("SELECT count(*) FROM events WHERE text = 'Done.'", [(200,)], [(None, True)]),
+        ("SELECT count(*) FROM events e WHERE e::VARCHAR LIKE '%Done.%'", [(200,)], [(None, True)]),
+        ("SELECT text FROM events WHERE session_id = 's00001' AND index = 2", [("Done.",)], [(["s00001"], True)]),
+        ("SELECT count(*) FROM events e WHERE e.session_id IN ('s00001', 'x')", [(4,)], [(["s00001", "x"], False)]),
+        ("SELECT count(*) FROM events WHERE session_id = 'nobody'", [(0,)], [(["nobody"], False)]),
+        ("SELECT count(*) FROM events WHERE session_id = 's00001' OR index = 0", [(203,)], [(None, False)]),
+        ("SELECT count(*) FROM events WHERE session_id NOT IN ('s00001')", [(796,)], [(None, False)]),
+        ("SELECT DISTINCT (SELECT count(*) FROM events) FROM events WHERE session_id = 's00001'", [(800,)], None),
+        (
+            "WITH events AS (SELECT 'x' AS session_id FROM main.events) "
+            "SELECT count(*) FROM events WHERE session_id = 'x'",
+            [(800,)],
+            None,
+        ),
+        ("PIVOT (FROM events WHERE index = 1) ON type USING count(text) GROUP BY seq", [(1, 200)], None),
+        ("SELECT column_name FROM (DESCRIBE events) LIMIT 2", [("session_id",), ("index",)], []),
+    ],
+)
+def test_only_the_events_that_a_query_reads_are_assembled(trial, monkeypatch, text, expected, parts):
+    """The trial has 200 sessions of 4 events."""
+    asked, assemble = [], assembly.assembled_events
+
+    def noting(snapshot, sessions, *, with_text):
+        asked.append((None if sessions is None else sessions.to_list(), with_text))
+        return assemble(snapshot, sessions, with_text=with_text)
+
+    monkeypatch.setattr(assembly, "assembled_events", noting)
+    assert query(trial, text).rows() == expected
+    assert parts is None or asked == parts
