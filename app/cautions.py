@@ -23,6 +23,12 @@ def _design(design: str) -> ui.Html:
     return ui.chip(_DESIGN_LABELS[design], "warn" if design == "observational" else "ok", hint=views.DESIGNS[design])
 
 
+def _concern(check: str, design: str) -> str:
+    if (check, design) == ("design", "observational"):
+        return "no random draw"
+    return views.WARNINGS.get(check, check.replace("_", " "))
+
+
 def if_observational(view: View) -> ui.Html | None:
     """For pages of plain figures, on which a reader will compare the arms all the same."""
     board = view.explorer.board.filter(pl.col("component") == view.component)
@@ -36,7 +42,7 @@ def answer(view: View, design: str, lead: str, more: str = "") -> None:
     if failed.height:
         checks = ui.chip(f"{views.counted(failed.height, 'check')} failed", "fail", href=health)
     elif warned.height:
-        names = views.listed(name.replace("_", " ") for name in warned["check"].unique(maintain_order=True))
+        names = views.listed((_concern(name, design) for name in warned["check"].unique(maintain_order=True)), 3)
         checks = ui.chip(
             f"{views.counted(warned.height, 'warning')}: {names}",
             "warn",

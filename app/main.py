@@ -14,6 +14,7 @@ from .toolbar import toolbar
 from .view import View
 
 _HERE = Path(__file__).parent
+_STYLE_SHEETS = (_HERE / "style.css", views.charts.STYLE_SHEET)
 _SECONDS_BETWEEN_LOOKS = 5
 _SCREENS: dict[str, tuple[str, Callable[[View], None]]] = {
     "leaderboard": ("Leaderboard", leaderboard.show),
@@ -29,7 +30,7 @@ _SCREENS: dict[str, tuple[str, Callable[[View], None]]] = {
 def main(store: Path, *, show_transcripts: bool) -> None:
     st.set_page_config(page_icon=str(_HERE / "logo.svg"), layout="wide")
     st.logo(str(_HERE / "logo.svg"))
-    st.html(_HERE / "style.css")
+    st.html(f"<style>{''.join(path.read_text('utf-8') for path in _STYLE_SHEETS)}</style>")
     pages = [
         st.Page(partial(draw, name, store, show_transcripts), title=title, url_path=name, default=name == "leaderboard")
         for name, (title, _) in _SCREENS.items()
@@ -80,6 +81,7 @@ def _footer(store: Path, run_id: str | None, explorer: views.Explorer | None) ->
         )
     # The address marks which view has been drawn to its end.
     ui.show(ui.tag("footer", text, kind="page-end", data_address=address.current()))
+    st.html(f"<script>{(_HERE / 'sorting.js').read_text('utf-8')}</script>", unsafe_allow_javascript=True)
     _watch(store, run_id)
 
 

@@ -11,6 +11,7 @@ from .view import View
 _MEAN = "(mean)"
 _MOST_WEIGHT = 100.0
 _MOST_BUTTONS = 5
+_WITHOUT_EFFECTS = ("reliability", "sessions")  # pages on which weights change nothing
 _OF_ONE_COMPONENT = ("arm", "a.", "b.", "draw", "case", "pair", "start", "session")
 
 
@@ -20,7 +21,7 @@ def toolbar(explorer: views.Explorer, page: str, *, with_text: bool) -> View:
     with st.container(horizontal=True, vertical_alignment="center", key="toolbar"):
         if page != "health" and not address.text("session"):
             _component_control(explorer)
-            _filters(explorer, component, scope)
+            _filters(explorer, component, scope, with_weights=page not in _WITHOUT_EFFECTS)
         st.space("stretch")
         if explorer.snapshot.manifest.simulated:
             st.html(ui.tag("div", ui.chip("Simulated data", "info", hint=views.SIMULATED), kind="tt"), width="content")
@@ -58,7 +59,7 @@ def _component_control(explorer: views.Explorer) -> None:
         address.switch("Component", "component", options, first, clear=_OF_ONE_COMPONENT)
 
 
-def _filters(explorer: views.Explorer, component: str, scope: views.Scope) -> None:
+def _filters(explorer: views.Explorer, component: str, scope: views.Scope, *, with_weights: bool) -> None:
     if explorer.days:
         with st.popover(_dates_label(scope), icon=":material/calendar_today:", key="dates"):
             _dates(scope, *explorer.days)
@@ -67,8 +68,9 @@ def _filters(explorer: views.Explorer, component: str, scope: views.Scope) -> No
         label = views.markdown_text(chosen[:40] + "…" * (len(chosen) > 40)) or "All segments"
         with st.popover(label, icon=":material/filter_alt:", key="segments"):
             _segments(explorer)
-    with st.popover("Your weights" if scope.weights else "Weights", icon=":material/tune:", key="weights"):
-        _weights(explorer, component)
+    if with_weights:
+        with st.popover("Your weights" if scope.weights else "Weights", icon=":material/tune:", key="weights"):
+            _weights(explorer, component)
     if address.filters_in_use():
         st.button("Reset", type="tertiary", on_click=lambda: address.write({}, clear=(*address.FILTERS, "start")))
 

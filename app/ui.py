@@ -40,9 +40,17 @@ def prose(text: str) -> Html:
 
 def answer(lead: str, more: str = "", *chips: Html | None) -> None:
     below = tag("div", *chips, kind="chips") if any(chips) else None
-    parts = re.split(r"(\((?:95% interval|plausibly) [^()]*\)[.,]?)", lead)
-    words = (tag("span", part, kind="aside") if place % 2 else prose(part) for place, part in enumerate(parts))
+    parts = re.split(r"(\([^()]*(?:95% interval|plausibly) [^()]*\)[.,]?)", lead)
+    words = (tag("span", part, kind="aside") if place % 2 else _unbroken(part) for place, part in enumerate(parts))
     show(tag("h1", *words, kind="answer"), tag("p", prose(more), kind="more") if more else None, below)
+
+
+def _unbroken(text: str) -> Html:
+    """A line must not end at the hyphen in a model's name."""
+    if "`" in text:
+        return prose(text)
+    words = re.split(r"( )", text)
+    return tag("span", *(tag("span", word, kind="whole") if "-" in word else word for word in words))
 
 
 def section(title: str, text: str = "") -> None:
@@ -92,8 +100,10 @@ def cards(*items: Html | None) -> None:
     show(tag("div", *items, kind="cards"))
 
 
-def chart(spec: views.charts.Chart | None, *explanation: str | None) -> None:
-    if spec:
+def chart(spec: views.charts.Chart | views.charts.Drawing | None, *explanation: str | None) -> None:
+    if isinstance(spec, views.charts.Drawing):
+        show(Html(spec), caption(*explanation) if any(explanation) else None)
+    elif spec:
         st.vega_lite_chart(spec=spec, theme=None, width="stretch")
         if any(explanation):
             show(tag("p", *explanation, kind="caption under-chart"))
@@ -127,10 +137,12 @@ def table(
     texts: int = 1,
     foot: Sequence[Html] = (),
     kind: str = "",
+    sortable: bool = True,
 ) -> Html:
-    """The first `texts` columns hold words, and the others figures."""
-    header = (tag("th", title, kind="figure" if at >= texts else None, scope="col") for at, title in enumerate(head))
+    """The first `texts` columns hold words, and the others figures. sorting.js acts on the headings' buttons."""
     body = [tag("tr", *row) for row in rows]
+    titles = (tag("button", title, type="button") if sortable and len(body) > 1 else title for title in head)
+    header = (tag("th", title, kind="figure" if at >= texts else None, scope="col") for at, title in enumerate(titles))
     parts = (
         tag("thead", tag("tr", *header)),
         tag("tbody", *body),

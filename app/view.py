@@ -10,6 +10,8 @@ from streamlit.delta_generator import DeltaGenerator
 from ..pipelines.api import views
 from . import address, ui
 
+_FIRST_DRAWN = 5  # as many as get bands
+
 
 @dataclass(frozen=True)
 class View:
@@ -53,4 +55,4 @@ class View:
         """The arms for a chart of lines, with a chooser where there are too many for one."""
         if len(ordered) <= views.MOST_LINES:
             return list(ordered)
-        return address.several(f"Arms to draw, of {len(ordered)}", "draw", ordered, ordered[: views.MOST_LINES - 2])
+        return address.several(f"Arms to draw, of {len(ordered)}", "draw", ordered, ordered[:_FIRST_DRAWN])

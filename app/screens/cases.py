@@ -1,5 +1,9 @@
 """The grid of cases by arms, on the Reliability page."""
 
+import re
+from itertools import takewhile
+from operator import eq
+
 import polars as pl
 import streamlit as st
 
@@ -10,6 +14,8 @@ from ..view import View
 
 _PAGE = 40
 _MOST_ARMS = 30
+_LONGEST_NAME = 22
+_KEY = "✓ Every try passed. ✕ None did. A number says how many did. "
 _KINDS = {
     "all": ("All", pl.lit(True)),
     "flaky": ("Flaky", (pl.col("kind") == "flaky").any().over("case_id")),
@@ -23,7 +29,7 @@ def show(view: View, cases: pl.DataFrame, arms: list[str]) -> None:
     ui.section(
         "Case by case",
         f"Of {views.counted(counts['all'], 'case')}, {counts['flaky']:,} pass only sometimes for some arm, and "
-        f"{counts['unsolved']:,} never passed. Each square shows how many tries passed; the hardest cases come first.",
+        f"{counts['unsolved'] or 'none'} never passed. The hardest come first.",
     )
     with st.container(horizontal=True):
         options = {name: f"{label} ({counts[name]:,})" for name, (label, _) in _KINDS.items()}
@@ -43,15 +49,17 @@ def show(view: View, cases: pl.DataFrame, arms: list[str]) -> None:
     if page:
         head = ["", *(ui.tag("a", _short(case, page), title=case, href=view.sessions_link(case=case)) for case in page)]
         more = f"The {_MOST_ARMS} arms that pass most are shown; the download has them all." * (len(arms) > _MOST_ARMS)
-        ui.show(ui.table("Cases by arm", head, rows, kind="grid"), ui.caption(more) if more else None)
+        ui.show(ui.table("Cases by arm", head, rows, kind="grid", sortable=False), ui.caption(_KEY, more))
         pager(first, _PAGE, len(ids), "case")
 
 
 def _short(case: str, among: list[str]) -> str:
-    """Without the benchmark's name, if all of these have it."""
-    prefix = case.partition("/")[0] + "/"
-    name = case.removeprefix(prefix) if all(other.startswith(prefix) for other in among) else case
-    return name if len(name) <= 16 else f"…{name[-15:]}"
+    """Without the words that all of these begin with, such as the benchmark's name."""
+    shared = "".join(
+        letter for letter, _ in takewhile(lambda pair: eq(*pair), zip(min(among), max(among), strict=False))
+    )
+    name = case.removeprefix(re.sub(r"[^\W_]*$", "", shared)) or case
+    return name if len(name) <= _LONGEST_NAME else f"…{name[1 - _LONGEST_NAME :]}"
 
 
 def _square(view: View, row: views.Row | None) -> ui.Html:

@@ -3,6 +3,7 @@
 import json
 from dataclasses import replace
 
+import polars as pl
 import streamlit as st
 
 from ...pipelines.api import views
@@ -16,6 +17,7 @@ Side = dict[str, str]
 _NET = "net_improvement"
 _ROLES = ("primary", "guardrail", "other")
 _ANY = "(any)"
+_ANYTHING = "could be anything so far"
 _TONES: dict[str, ui.Tone] = {"better": "ok", "no_worse": "ok", "worse": "fail", "unknown": "info"}
 
 
@@ -58,7 +60,9 @@ def show(view: View) -> None:
 def _controls(view: View, standing: views.Standing) -> tuple[Side, Side, str, float]:
     explorer, component = view.explorer, view.component
     arms = {arm["arm"]: arm["arm"] for arm in standing.arms}
-    incumbent = explorer.incumbent(component) if explorer.incumbent(component) in arms else list(arms)[1]
+    # An arm that is not ranked may never have run beside the others.
+    is_ranked = any(arm["arm"] == explorer.incumbent(component) for arm in standing.ranked)
+    incumbent = explorer.incumbent(component) if is_ranked else list(arms)[1]
     challenger = next(arm for arm in arms if arm != incumbent)
     signals = {name: explorer.title(name) for name in (_NET, *explorer.signals)}
     with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -85,13 +89,21 @@ def _combine(view: View, component: str, a: Side, b: Side) -> None:
                 side[component] = arm
 
 
+def _interval(low: float | None, high: float | None) -> str:
+    """With few sessions, an interval that holds at every look can be wider than any two rates can differ."""
+    is_void = low is not None and high is not None and low <= -1 and high >= 1
+    return _ANYTHING if is_void else figures.span(low, high, figures.points)
+
+
 def _cards(view: View, found: views.Comparison) -> None:
-    interval = figures.span(found.ci_low, found.ci_high, figures.points)
+    interval = _interval(found.ci_low, found.ci_high)
+    likely = interval if interval == _ANYTHING else f"very likely {interval}"
     difference = (
-        f"{view.explorer.title(found.signal)}: {figures.points(found.difference)} points, very likely {interval}."
-        if interval
-        else ""
+        f"{view.explorer.title(found.signal)}: {figures.points(found.difference)} points, {likely}." if interval else ""
     )
+    held = found.signals.filter(pl.col("role") == "guardrail", pl.col("verdict").is_in(["worse", "unknown"]))["signal"]
+    if interval and len(held) and found.verdict in ("worse", "unknown"):
+        difference += f" Held back by {views.listed(map(view.explorer.title, held))}."
     verdict = ui.tag("span", ui.sign(_TONES[found.verdict]), views.VERDICTS[found.verdict], kind="arm")
     ui.cards(ui.card("Verdict", verdict, difference), _cost(found), _needed(found))
 
@@ -108,7 +120,7 @@ def _cost(found: views.Comparison) -> ui.Html:
 
 
 def _needed(found: views.Comparison) -> ui.Html:
-    so_far = f"{found.sessions_a:,} and {found.sessions_b:,} sessions so far."
+    so_far = f"{found.sessions_a + found.sessions_b:,} sessions so far."
     if found.cases_needed:
         return ui.card("Still needed", views.counted(found.cases_needed, "more case"), so_far)
     if found.sessions_needed:
@@ -131,7 +143,7 @@ def _point(view: View, a: Side, label: str, row: views.Row) -> views.charts.Poin
 
 
 def _difference(row: views.Row, href: str | None) -> list[ui.Html]:
-    interval = figures.span(row["ci_low"], row["ci_high"], figures.points)
+    interval = _interval(row["ci_low"], row["ci_high"])
     verdict = ui.chip(views.VERDICTS[row["verdict"]], _TONES[row["verdict"]], hint=row.get("note"))
     return [
         ui.figure(figures.points(row["difference"]), interval, href=href, kind="main"),
@@ -145,7 +157,7 @@ def _signals(view: View, found: views.Comparison, a: Side, b: Side) -> None:
     if points := [_point(view, a, title(row["signal"]), row) for row in rows if row["difference"] is not None]:
         ui.chart(
             views.charts.interval_chart(
-                points, f"{found.a} less {found.b}, in points"[-110:], "points", margin=found.margin
+                points, f"{found.a} minus {found.b}, in points"[-110:], "points", margin=found.margin, limit=1
             ),
             "A bar wholly right of the solid line is better, and wholly right of the dashed line no worse than the "
             "margin. A hollow symbol is not known yet.",
@@ -167,7 +179,11 @@ def _signals(view: View, found: views.Comparison, a: Side, b: Side) -> None:
 
     ui.show(
         ui.table("Signal by signal", ["Signal", found.a, found.b, "Difference", "Verdict"], map(cells, rows)),
-        ui.caption("Rates are adjusted, as if both sides had had the same traffic."),
+        ui.caption(
+            "Only sessions from when both sides ran count here, so figures can differ from the leaderboard's. "
+            * found.sequential,
+            "Rates are adjusted to the same traffic for both.",
+        ),
     )
 
 
@@ -194,7 +210,7 @@ def _segments(view: View, found: views.Comparison, a: Side, b: Side) -> None:
     ui.section("Segment by segment", f"{lead} The intervals are widened to allow for looking at many segments.")
     if points := [_point(view, a, f"{r['key']}: {r['segment']}", r) for r in rows if r["difference"] is not None]:
         title = f"Difference in {view.explorer.title(found.signal)}, in points"
-        ui.chart(views.charts.interval_chart(points, title, "points", margin=found.margin))
+        ui.chart(views.charts.interval_chart(points, title, "points", margin=found.margin, limit=1))
 
     def cells(row: views.Row) -> list[ui.Html]:
         within = {f"in.{row['key']}": row["segment"]}

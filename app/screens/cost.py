@@ -1,5 +1,7 @@
 """What each arm costs, and the cheapest that is nearly the best."""
 
+from itertools import compress
+
 import polars as pl
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
@@ -70,8 +72,17 @@ def _sureness(place: DeltaGenerator, view: View, cheap: str, best: str, margin: 
 
 def _table(view: View, standing: views.Standing) -> ui.Html:
     head = ["Arm", *map(ui.term, ("Cost a session", "Cost a task", "Net Improvement", "Frontier", "Unpriced"))]
+    unpriced = any(arm["unpriced_sessions"] for arm in standing.arms)
+    kept = [
+        True,
+        True,
+        True,
+        bool(standing.ranked),
+        any(arm["on_frontier"] is not None for arm in standing.arms),
+        unpriced,
+    ]
     by_cost = sorted(standing.arms, key=lambda arm: (arm["cost_per_session"] is None, arm["cost_per_session"]))
-    return ui.table("Costs", head, (_row(view, arm) for arm in by_cost))
+    return ui.table("Costs", [*compress(head, kept)], ([*compress(_row(view, arm), kept)] for arm in by_cost))
 
 
 def _row(view: View, arm: views.Row) -> list[ui.Html]:
@@ -87,11 +98,15 @@ def _row(view: View, arm: views.Row) -> list[ui.Html]:
             href=link,
             kind="main",
         ),
-        ui.figure(money(arm["cost_per_task_p50"]), quartiles and f"most: {quartiles}", href=link),
+        ui.figure(money(arm["cost_per_task_p50"]), quartiles and f"usually {quartiles}", href=link),
         ui.figure(figures.points(arm["net_improvement"]), interval, href=view.sessions_link(arm["arm"])),
-        ui.figure(figures.UNKNOWN) if on is None else ui.figure("Yes" if on else "No", f"{chance:.0%} likely on it"),
+        ui.figure(figures.UNKNOWN) if on is None else ui.figure("Yes" if on else "No", _chance(chance)),
         ui.figure(figures.number(arm["unpriced_sessions"])),
     ]
+
+
+def _chance(share: float) -> str:
+    return "almost surely" if not 0.005 < share < 0.995 else f"{share:.0%} likely on it"
 
 
 def _measures(view: View, standing: views.Standing, measures: pl.DataFrame) -> ui.Html:

@@ -29,7 +29,11 @@ def entry(view: View, row: views.Row, units: list[views.Unit], *, focused: bool,
 
     kind, place = row["type"], ui.tag("span", f"#{row['index']}", kind="place")
     who = ui.tag("b", _title(row)), ui.tag("small", f"subagent {row['subagent']}") if row["subagent"] else None
-    marks = [_mark(view, unit) for unit in sorted(units, key=lambda unit: unit.score)[:_MOST_MARKS]]
+    # Full marks for a whole task are said once, or every call in it would repeat them.
+    told = [
+        unit for unit in units if unit.score < 1 or focused or len(unit.entries) <= 3 or row["index"] == unit.entries[0]
+    ]
+    marks = [_mark(view, unit) for unit in sorted(told, key=lambda unit: unit.score)[:_MOST_MARKS]]
     lost = any(unit.score < 1 for unit in units)
     if kind in ("tool_call", "tool_result", "system"):
         arguments = _arguments(row["arguments"])
@@ -117,7 +121,7 @@ def _arguments(logged: str | None) -> str | None:
 
 def _text(value: str, name: str, index: int, find: str, longest: int) -> ui.Html:
     """A long text keeps its start and end, and links to the whole."""
-    value = re.sub(r"\x1b\[[0-9;]*m", "", value)  # colours in a command's output
+    value = re.sub(r"\x1b\[[0-9;]*m", "", value).strip("\r\n")  # colours in a command's output
     if len(value) <= longest:
         return ui.tag(name, *_highlighted(value, find), kind="text")
     whole = address.link("sessions", {"event": str(index)}, keep=("",))

@@ -91,7 +91,7 @@ def _examples(view: View, failed: pl.DataFrame) -> None:
         ui.section(
             "What was really written", "Some failed attempts, and how their final state differs from the expected one."
         )
-        ui.show(ui.table("State differences", ["Session", "It was a", *DIFFERENCE_HEAD], rows, texts=6))
+        ui.show(ui.table("State differences", ["Session", "Kind of failure", *DIFFERENCE_HEAD], rows, texts=6))
 
 
 DIFFERENCE_HEAD = ("Difference", "Field", "Expected", "Found")

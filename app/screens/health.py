@@ -14,6 +14,7 @@ from ..view import View
 figures = views.figures
 _STALE = timedelta(hours=48)
 _MOST_REJECTS = 50
+_ABSENT = "These logs hold nothing to score for it."
 _SETTINGS_SHOWN = ("analysis", "signals", "aliases", "prices", "privacy", "app")
 
 
@@ -28,11 +29,17 @@ def show(view: View) -> None:
     _coverage(view, snapshot.table("effects"))
     _rejects(view, snapshot.table("rejects"))
     ui.section("The settings behind this snapshot")
-    lines = ((key.capitalize(), value) for key, value in views.stamp(snapshot).items())
+    lines = ((key.capitalize(), value) for key, value in views.stamp(snapshot).items() if key != "signals")
     config = json.dumps(
         {name: snapshot.manifest.config.get(name) for name in _SETTINGS_SHOWN}, indent=2, ensure_ascii=False
     )
-    ui.show(ui.facts(lines), ui.tag("details", ui.tag("summary", "Every setting"), ui.tag("pre", config), kind="fold"))
+    ui.show(ui.facts(lines))
+    paired = "A paired board counts Verified success alone, unless the config gives another signal a weight."
+    ui.show(
+        _signals(view),
+        ui.caption(paired) if "paired" in view.explorer.board["design"] else None,
+        ui.tag("details", ui.tag("summary", "Every setting"), ui.tag("pre", config), kind="fold"),
+    )
     names = [name for name in views.table_names(snapshot) if view.with_text or name != "state_differences"]
     downloads.offer_sheets(view, {name: partial(_sheet, view, name) for name in names})
 
@@ -40,6 +47,20 @@ def show(view: View) -> None:
 def _sheet(view: View, name: str) -> views.Sheet:
     found = views.sheet(view.explorer.snapshot, name)
     return found if view.with_text else replace(found, table=found.table.drop("user_id", strict=False))
+
+
+def _signals(view: View) -> ui.Html:
+    snapshot = view.explorer.snapshot
+    rows = (
+        [
+            ui.cell(signal.title, ui.tag("small", signal.name), kind="name"),
+            ui.cell(signal.description, None if signal.name in view.explorer.signals else ui.tag("small", _ABSENT)),
+            ui.figure(f"{snapshot.settings.weight(signal.name):g}"),
+            ui.figure(str(signal.version)),
+        ]
+        for signal in snapshot.manifest.signals
+    )
+    return ui.table("Signals", ["Signal", "What it measures", "Weight", "Version"], rows, texts=2)
 
 
 def _cards(view: View) -> None:
@@ -56,7 +77,9 @@ def _cards(view: View) -> None:
         ui.card(
             "Not read",
             views.counted(counts.rejects, "reject") if counts.rejects else "Nothing rejected",
-            f"Skipped as not logs: {views.counted(counts.skipped_files, 'file')}.",
+            f"Skipped as not logs: {views.counted(counts.skipped_files, 'file')}."
+            if counts.skipped_files
+            else "No file was skipped.",
         ),
     )
 

@@ -25,7 +25,9 @@ def show(view: View) -> None:
         band = " The shaded band is the leader's." if len(standing.contenders) > 1 and len(standing.ranked) > 2 else ""
         ui.chart(
             view.pictures.board(standing, _CHARTED),
-            f"Further right is better. Each bar is the range that the true value very likely lies in.{band} ",
+            "Further right is better",
+            ": a point is one more good outcome in a hundred" * (view.explorer.unit != "%"),
+            f". Each bar is the range that the true value very likely lies in.{band} ",
             "Tied arms could hold any of the places shown. "
             if any(a["rank_low"] != a["rank_high"] for a in standing.ranked)
             else "",
@@ -69,11 +71,16 @@ def _table(view: View, standing: views.Standing, signals: list[str]) -> None:
         ui.term("Cost a session"),
     ]
     rows = (_row(view, standing, arm, shown) for arm in standing.arms)
-    reading = "Under each signal: the arm's effect, and its plain rate. ▲ and ▼ mark an effect beyond chance. "
+    reading = (
+        "Under each signal: the arm's effect, which allows for the traffic that it had, and its plain rate, which does "
+        "not. ▲ and ▼ mark an effect beyond chance. "
+    )
     ui.show(
         ui.table("Leaderboard", head, rows, texts=2 if standing.ranked else 1),
         ui.caption(
-            reading if standing.ranked else "", "Click a number for the sessions behind it. ", _missing(view, signals)
+            reading if standing.ranked else "",
+            f"Click a number for the sessions behind it{', or a heading to sort' * (len(standing.arms) > 1)}. ",
+            _missing(view, signals),
         ),
     )
     if idle:
@@ -121,7 +128,7 @@ def _aside(view: View, standing: views.Standing, arm: views.Row) -> ui.Html | No
             if view.explorer.role(view.component, arm["arm"])
             else None
         )
-    dates = f"{figures.day(arm['first_seen'])} to {figures.day(arm['last_seen'])}" if arm["first_seen"] else ""
+    dates = figures.days(arm["first_seen"], arm["last_seen"]) if arm["first_seen"] else ""
     why = view.explorer.with_titles(arm["note"].removeprefix("descriptive, "))
     if standing.ranked:
         return ui.tag("small", why[:1].upper() + why[1:], title=dates)

@@ -9,6 +9,11 @@ from . import cases, failures
 
 figures = views.figures
 _TABLES = ("reliability", "pass_k", "cases", "completion", "failures", "approval", "diagnosis")
+_QUESTIONS = {
+    "reliability": "Does an arm pass a case every time, or only by luck?",
+    "completion": "When an attempt fails, does the agent still say that it is done?",
+    "diagnosis": "On long tasks: does the agent name a problem, and does naming it prevent the harm?",
+}
 _DIAGNOSIS_CHARTS: dict[str, tuple[str, views.charts.Kind]] = {
     "skill": ("Skill: 0 is blind, 1 the oracle", "number"),
     "knowing_doing_gap": ("Steps with harm, though the problem was named", "percent"),
@@ -40,7 +45,7 @@ def show(view: View) -> None:
 
 
 def _needs(found: views.Analysis, name: str) -> str:
-    return found.notes.get(name) or "No session with this component has the fields for it."
+    return f"{_QUESTIONS[name]} {found.notes.get(name) or 'No session with this component has the fields for it.'}"
 
 
 def _repeats(view: View, reliability: pl.DataFrame, pass_k: pl.DataFrame) -> None:
@@ -98,9 +103,7 @@ def _repeat_row(view: View, row: views.Row, unequal: bool) -> list[ui.Html]:
 
 
 def _diagnosis(view: View, diagnosis: pl.DataFrame) -> None:
-    ui.section(
-        "Knowing against doing", "On long tasks: does the agent name a problem, and does naming it prevent the harm?"
-    )
+    ui.section("Knowing against doing", _QUESTIONS["diagnosis"])
     rows = diagnosis.to_dicts()
     if charted := next((name for name in _DIAGNOSIS_CHARTS if diagnosis[name].count()), None):
         points = [view.pictures.point(row, charted, f"{charted}_low", f"{charted}_high") for row in rows]

@@ -39,7 +39,7 @@ def _routing(view: View, published: views.Analysis) -> dict[str, pl.DataFrame]:
             for line in lines
         ]
         rows.append([ui.cell("otherwise"), ui.cell(view.arm(lines[0]["default_arm"])), ui.figure("the rest")])
-        ui.show(ui.table(title, ["When", "Send to", "Share of sessions"], rows, texts=2))
+        ui.show(ui.table(title, ["When", "Send to", "Share of sessions"], rows, texts=2, sortable=False))
     if findings := heterogeneity.filter("changes_effect")["summary"].unique(maintain_order=True).to_list():
         ui.show(*map(ui.caption, findings))
     return {"routing": rules, "heterogeneity": heterogeneity}

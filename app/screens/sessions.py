@@ -20,7 +20,7 @@ _ORDERS = {
     "lowest": "Lowest score",
     "highest": "Highest score",
     "newest": "Newest",
-    "dearest": "Dearest",
+    "dearest": "Highest cost",
     "longest": "Most tool calls",
 }
 _NARROWING = ("start", "pair")
@@ -61,7 +61,7 @@ def _controls(view: View) -> tuple[views.Drill, str]:
         scored = signal != _ALL or measure == "attempts"
         orders = {name: label for name, label in _ORDERS.items() if scored or "score" not in label}
         default = "lowest" if scored else "dearest" if measure == "cost" else "newest"
-        order = address.select("First", "order", orders, default, clear=("start",), width=160)
+        order = address.select("Sort by", "order", orders, default, clear=("start",), width=160)
         if address.text("case") is not None:
             st.button("All cases", icon=":material/close:", on_click=address.write, args=({"case": None},))
     arm, signal, measure = (None if value == _ALL else value for value in (arm, signal, measure))
@@ -109,13 +109,17 @@ def _by_signal(view: View, drill: views.Drill, found: views.Behind) -> None:
         ui.show(ui.table("Rates", head, [[ui.cell(view.arm(drill.arm), kind="name"), *cells]]))
 
 
+def _verdict(passed: bool) -> ui.Html:
+    return ui.tag("span", "✓ passed", kind="ok") if passed else ui.tag("span", "✕ failed", kind="fail")
+
+
 def _table(view: View, drill: views.Drill, found: views.Behind, page: pl.DataFrame) -> ui.Html:
     columns = {
         "ts": ("Started (UTC)", lambda ts: f"{ts:%d %b %Y, %H:%M}"),
         "user_turns": ("User turns", figures.number),
         "tool_calls": ("Tool calls", figures.number),
         "cost_usd": ("Cost", figures.money),
-        "passed": ("Verdict", lambda passed: "✓ passed" if passed else "✕ failed"),
+        "passed": ("Verdict", _verdict),
     }
     if drill.signal:
         columns |= {"total": ("Score", figures.number), "units": (ui.term("Units"), figures.number)}
@@ -138,4 +142,4 @@ def _table(view: View, drill: views.Drill, found: views.Behind, page: pl.DataFra
     label = ui.cell(f"All {views.counted(found.sessions.height, 'session')}")
     foot = [label, ui.cell(), *(ui.cell(sums.get(name), kind=f"figure {name}") for name in columns)] if sums else []
     head = ["Session", "Arm", *(title for title, _ in columns.values())]
-    return ui.table("Sessions", head, map(cells, page.to_dicts()), texts=2, foot=foot)
+    return ui.table("Sessions", head, map(cells, page.to_dicts()), texts=2, foot=foot, sortable=False)

@@ -119,6 +119,7 @@ def _units(view: View, found: views.Transcript, signal: str, *, opened: bool) ->
     if (rest := len(units) - _UNITS_LISTED) > 0:
         everything = address.link("sessions", {"signal": signal, "show": "scored"}, keep=(*LIST, "session"))
         items.append(ui.tag("li", ui.tag("a", f"{rest:,} more, none lower", href=everything)))
+    opened = opened and (signal == address.text("signal") or any(unit.score < 1 for unit in units))
     summary = ui.tag(
         "summary", view.explorer.title(signal), ui.tag("b", total), title=view.explorer.signals[signal].description
     )

@@ -24,7 +24,8 @@ def show(view: View) -> None:
     cautions.answer(view, standing.design, *views.split_lead(lead, [arm["arm"] for arm in standing.arms]))
     if trends.height:
         _charts(view, standing, trends)
-        ui.show(_table(view, standing, trends))
+        reading = "Each period's Net Improvement, and beneath it the arm's share of the sessions."
+        ui.show(_table(view, standing, trends), ui.caption(reading) if trends["net_improvement"].count() else None)
     first = "This is the only snapshot so far. After the next run, what moved is listed here."
     ui.section("Since the last run", changes.sentence if changes else first)
     if changes:
@@ -47,7 +48,7 @@ def _charts(view: View, standing: views.Standing, trends: pl.DataFrame) -> None:
         return
     ui.chart(
         view.pictures.effects_over_time(drawn),
-        "Each point is estimated from its own period alone, so it wobbles: trust a change that outlasts the bands.",
+        "Each point is estimated from its own period alone, so it wobbles: trust only a change that lasts.",
     )
     ui.chart(view.pictures.shares_over_time(drawn))
     if not trends["net_improvement"].count() and standing.design != "paired":
@@ -72,7 +73,8 @@ def _table(view: View, standing: views.Standing, trends: pl.DataFrame) -> ui.Htm
 
     names = [arm["arm"] for arm in standing.arms]
     rows = ([ui.cell(view.arm(arm), kind="name"), *(cell(found.get((arm, p))) for p in periods)] for arm in names)
-    return ui.table("The latest periods", ["Arm", *(f"From {figures.day(period)}" for period in periods)], rows)
+    ends = dict(trends.select("period", "period_end").rows())
+    return ui.table("The latest periods", ["Arm", *(figures.days(period, ends[period]) for period in periods)], rows)
 
 
 def _change(view: View, row: views.Row) -> list[ui.Html]:

@@ -26,7 +26,7 @@ def confirm(place: DeltaGenerator, view: View, standing: views.Standing) -> None
             view,
             standing,
             _AHEAD,
-            f"It leads every arm, and passes the stricter test against {rival}.",
+            f"It leads every arm, and beats {rival} with no guardrail at risk.",
             ship=True,
         )
         return
@@ -43,13 +43,10 @@ def confirm(place: DeltaGenerator, view: View, standing: views.Standing) -> None
         )
         return
     guarded = views.listed(map(view.explorer.title, doubts))
-    why = (
-        f"The stricter test for a switch cannot yet rule out a loss on {guarded}."
-        if doubts
-        else "The lead could still fade."
-    )
+    why = f"It could still prove worse than {rival} on {guarded}." if doubts else "The lead could still fade."
     wait = f" About {views.counted(found.days_needed, 'more day')} would tell." if found.days_needed else ""
-    _draw(place, view, standing, "Ahead, not yet confirmed", why + wait, ship=False)
+    early = "Too early to switch" if view.explorer.role(view.component, rival) else "Ahead, not yet confirmed"
+    _draw(place, view, standing, early, why + wait, ship=False)
 
 
 def _rival(view: View, standing: views.Standing) -> views.Row:

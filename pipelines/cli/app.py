@@ -1,6 +1,7 @@
 """`tautrace app`."""
 
 import ctypes
+import gc
 import os
 import platform
 import socket
@@ -64,6 +65,7 @@ def command(
     }
     flags = [*_flags(tomllib.loads(app.joinpath("streamlit.toml").read_text("utf-8"))), *_flags({"server": server})]
     arguments = [str(store), "hide" if hidden else "show"]
+    gc.freeze()  # Streamlit collects garbage after every page, and need not look through the libraries each time
     streamlit.main(["run", str(app.joinpath("entry.py")), *flags, "--", *arguments], prog_name="tautrace app")
 
 

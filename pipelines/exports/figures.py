@@ -66,6 +66,15 @@ def day(value: date | None) -> str:
     return UNKNOWN if value is None else f"{value.day} {value:%b %Y}"
 
 
+def days(first: date, last: date) -> str:
+    """A period, as briefly as it can be said: "1–4 Jun 2026"."""
+    if first.year != last.year:
+        return f"{day(first)} – {day(last)}"
+    if first.month != last.month:
+        return f"{first.day} {first:%b} – {day(last)}"
+    return day(last) if first == last else f"{first.day}–{day(last)}"
+
+
 def effect_unit(scale: str) -> str:
     """What follows a figure from `points` on this scale of effects."""
     return "%" if scale == "relative" else " pts"

@@ -74,9 +74,9 @@ def html_stamp(stamp: Mapping[str, str]) -> str:
     return f'<dl class="stamp">{items}</dl>' if items else ""
 
 
-def html_document(title: str, body: str) -> str:
+def html_document(title: str, body: str, *more_styles: Path) -> str:
     """A page that needs no other file, around markup that is already safe."""
-    style = Path(__file__).with_name("page.css").read_text(encoding="utf-8")
+    style = "".join(path.read_text("utf-8") for path in (Path(__file__).with_name("page.css"), *more_styles))
     return (
         '<!doctype html>\n<html lang="en">\n<head>\n<meta charset="utf-8">\n'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'

@@ -20,7 +20,7 @@ from .pictures import MOST_LINES, Pictures, fullest_signal
 from .report import report
 from .scope import Scope
 from .standing import Row, Standing, cost_against, cost_answer, difference_from_reference, next_cheaper, split_lead
-from .terms import DESIGNS, FAILURE_KINDS, TERMS, VERDICTS
+from .terms import DESIGNS, FAILURE_KINDS, TERMS, VERDICTS, WARNINGS
 from .transcript import Transcript, Unit, example_differences, read_transcript
 
 __all__ = [
@@ -31,6 +31,7 @@ __all__ = [
     "SIMULATED",
     "TERMS",
     "VERDICTS",
+    "WARNINGS",
     "Analysis",
     "AnalysisError",
     "Behind",
@@ -66,7 +67,6 @@ __all__ = [
     "listed",
     "markdown_text",
     "next_cheaper",
-
     "read_transcript",
     "report",
     "session_answer",

@@ -52,14 +52,15 @@ def trends_answer(trends: pl.DataFrame, leader: str | None) -> str | None:
     latest = trends.filter(pl.col("period") == pl.col("period").max())
     first, last = latest["period"][0], latest["period_end"][0]
     when = f"On {day(first)}" if first == last else f"From {day(first)} to {day(last)}"
-    busiest = latest.sort("share", "arm").row(-1, named=True)
-    traffic = f"{when}, the largest share of sessions was {percent(busiest['share'])}, for {busiest['arm']}."
+    busiest = latest.filter(pl.col("sessions") == pl.col("sessions").max())
+    share = percent(busiest["share"][0]) + " each" * (busiest.height > 1)
+    traffic = f"{when}, {listed(busiest['arm'], 3)} had the most sessions: {share}."
     net = pl.col("net_improvement")
-    own = trends.drop_nulls("net_improvement").with_columns(top=net == net.max().over("period"))
+    own = trends.drop_nulls("net_improvement").with_columns(top=net >= net.max().over("period") - 1e-9)
     own = own.filter(pl.col("arm") == leader) if leader else own.clear()
     if own.height < 2:
         return traffic
-    led = "every one" if own["top"].all() else own["top"].sum()
+    led = "every one" if own["top"].all() else own["top"].sum() or "none"
     return f"{leader} leads overall, and was on top in {led} of its {own.height} periods. {traffic}"
 
 

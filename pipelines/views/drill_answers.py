@@ -23,7 +23,7 @@ def drill_answer(explorer: Explorer, scope: Scope, drill: Drill, found: Behind) 
     if found.sessions.is_empty():
         return "No session matches.", "Widen the search or the filters."
     if drill.signal:
-        sums = f"{number(found.total)} over {counted(found.units, 'unit')} in {sessions}"
+        sums = f"a score of {number(found.total)} out of {number(found.units)}, in {sessions}"
         lead = f"{explorer.title(drill.signal)} is {percent(found.rate)} for {who}: {sums}."
         return lead, f"{narrowed}{explorer.signals[drill.signal].description} {_ESTIMATES}"
     if drill.measure == "cost":
@@ -54,8 +54,7 @@ def _who(drill: Drill) -> str:
 def session_answer(explorer: Explorer, transcript: Transcript, signal: str | None) -> str:
     session = transcript.session
     if scores := [unit.score for unit in transcript.units if unit.signal == signal]:
-        added = f"{number(sum(scores))} over {counted(len(scores), 'unit')}"
-        return f"This session adds {added} to {explorer.title(signal or '')}."
+        return f"This session scores {number(sum(scores))} out of {len(scores):,} on {explorer.title(signal or '')}."
     outcome = {True: "passed its check after", False: "failed its check after", None: "had"}[session["passed"]]
     work = f"{counted(session['user_turns'] or 0, 'user turn')} and {counted(session['tool_calls'] or 0, 'tool call')}"
     cost = "" if session["cost_usd"] is None else f", and cost {money(session['cost_usd'])}"

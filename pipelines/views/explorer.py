@@ -210,6 +210,8 @@ def _prepare(explorer: Explorer) -> None:
     with suppress(TautraceError):  # the page that needs it meets the same error, and shows it
         for component in explorer.components[:1]:
             explorer.tables(explorer.measured_from(Scope(), component, explorer.reference(component)), component)
+        for key in explorer.context_keys:
+            explorer.segment_values(key)
         explorer.sessions(ESTIMATOR_COLUMNS)
 
 

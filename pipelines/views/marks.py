@@ -9,6 +9,7 @@ import polars as pl
 # Mid tones, for light and dark pages. Those seven places apart share a shape, so their hues differ widely.
 COLOURS = ("#4c78e0", "#e39a1b", "#9d6be8", "#1fae9c", "#e8594a", "#e673ad", "#4aa84f", "#ad7a52", "#43a9dc", "#98a322")
 SHAPES = ("circle", "square", "triangle-up", "diamond", "triangle-down", "cross", "triangle-right")
+_TIER = 5  # the first arms choose among the first colours, which are the easiest to tell apart
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ def assign_marks(leaderboard: pl.DataFrame) -> dict[tuple[str, str], Mark]:
         free: dict[int, Mark] = {}
         for place, arm in enumerate(arms["arm"]):
             start = place % len(_MARKS)
-            free = free or dict(enumerate(_MARKS[start : start + len(COLOURS)]))
-            wanted = zlib.crc32(arm.encode()) % len(COLOURS)
-            marks[component, arm] = free.pop(min(free, key=lambda slot: (slot - wanted) % len(COLOURS)))
+            free = free or dict(enumerate(_MARKS[start : start + _TIER]))
+            wanted = zlib.crc32(arm.encode()) % _TIER
+            marks[component, arm] = free.pop(min(free, key=lambda slot: (slot - wanted) % _TIER))
     return marks

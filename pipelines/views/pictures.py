@@ -1,11 +1,12 @@
 """The charts that both the app and the report draw from a component's tables."""
 
 from dataclasses import dataclass, replace
+from datetime import date
 
 import polars as pl
 
 from ..exports.figures import rank_span
-from .charts import Chart, Point, frontier_chart, interval_chart, line_chart, share_chart
+from .charts import Chart, Drawing, Point, frontier_chart, interval_chart, line_chart, share_chart
 from .explorer import Explorer
 from .standing import Row, Standing
 
@@ -25,26 +26,28 @@ class Pictures:
         mark = self.explorer.mark(self.component, row["arm"])
         return Point(row["arm"], mark, row[value], row.get(low), row.get(high), hollow)
 
-    def board(self, standing: Standing, most: int | None = None) -> Chart:
+    def board(self, standing: Standing, most: int | None = None) -> Drawing | None:
         """Where the lead is open, the leader's interval is shaded, so that the arms that reach it look tied."""
         points = [
-            replace(self.point(arm, "net_improvement", "ci_low", "ci_high"), note=_tie(arm))
+            replace(self.point(arm, "net_improvement", "ci_low", "ci_high"), note=_aside(arm))
             for arm in standing.ranked[:most]
         ]
         band = points[0] if len(standing.contenders) > 1 and len(points) > 2 else None
         return interval_chart(points, f"{self.net_title}, against {standing.reference[:60]}", "points", band=band)
 
-    def rates(self, standing: Standing, signal: str, most: int | None = None) -> Chart:
+    def rates(self, standing: Standing, signal: str, most: int | None = None) -> Drawing | None:
         rows = [standing.effects[arm["arm"], signal] for arm in standing.arms[:most]]
         points = [self.point(row, "rate", "rate_low", "rate_high") for row in rows]
         return interval_chart(points, f"{self.explorer.title(signal)}: plain rate, not adjusted", "percent")
 
-    def costs(self, standing: Standing, margin: float | None = None) -> Chart | None:
+    def costs(self, standing: Standing, margin: float | None = None) -> Chart | Drawing | None:
         """The frontier; or the costs alone, where fewer than two arms have both a rank and a price."""
         arms = [arm for arm in standing.priced if arm["rank"] is not None]
         if len(arms) < 2:
             costs = [self._cost(arm) for arm in sorted(standing.priced, key=lambda arm: arm["cost_per_session"])]
-            return interval_chart(costs, "Cost a session", "money") if costs else None
+            return interval_chart(
+                costs, "Cost a session", "money", limit=2 * max((c.value or 0 for c in costs), default=0) or 1
+            )
         nets = (self.point(a, "net_improvement", "ci_low", "ci_high", hollow=not a["on_frontier"]) for a in arms)
         floor = None if margin is None else standing.ranked[0]["net_improvement"] - margin
         return frontier_chart(list(zip(nets, map(self._cost, arms), strict=True)), self.net_title, floor=floor)
@@ -54,13 +57,13 @@ class Pictures:
 
     def effects_over_time(self, trends: pl.DataFrame) -> Chart | None:
         rows = self._in_board_order(trends.drop_nulls("net_improvement"))
-        series = [(row["period"], self.point(row, "net_improvement", "ci_low", "ci_high")) for row in rows]
+        series = [(_period(row), self.point(row, "net_improvement", "ci_low", "ci_high")) for row in rows]
         return line_chart(series, self.net_title, "points") if series else None
 
     def shares_over_time(self, trends: pl.DataFrame) -> Chart:
-        return share_chart([(row["period"], self.point(row, "share")) for row in self._in_board_order(trends)])
+        return share_chart([(_period(row), self.point(row, "share")) for row in self._in_board_order(trends)])
 
-    def repeats(self, pass_k: pl.DataFrame, column: str = "pass_hat_k") -> Chart:
+    def repeats(self, pass_k: pl.DataFrame, column: str = "pass_hat_k") -> Chart | Drawing | None:
         points = [
             (row["k"], self.point(row, column, f"{column}_low", f"{column}_high"))
             for row in self._in_board_order(pass_k)
@@ -76,7 +79,13 @@ class Pictures:
         return sorted(table.to_dicts(), key=lambda row: places.get(row["arm"], len(places)))
 
 
-def _tie(arm: Row) -> str:
+def _period(row: Row) -> tuple[date, date]:
+    return row["period"], row["period_end"]
+
+
+def _aside(arm: Row) -> str:
+    if arm["arm"] == arm["reference"] and arm["rank_low"] == arm["rank_high"]:
+        return "(the reference)"
     return "" if arm["rank_low"] == arm["rank_high"] else f"(tied {rank_span(arm['rank_low'], arm['rank_high'])})"
 
 

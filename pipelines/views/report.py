@@ -11,7 +11,7 @@ from ..exports.tables import sheet
 from ..exports.text import html_text
 from ..store.snapshot import Snapshot
 from .answers import health_answer, reliability_answer, trends_answer
-from .charts import Chart
+from .charts import STYLE_SHEET, Chart, Drawing
 from .explorer import Explorer
 from .pictures import MOST_LINES, Pictures, fullest_signal
 from .scope import Scope
@@ -51,7 +51,7 @@ def report(snapshot: Snapshot, *, title: str = "Agent leaderboard", with_text: b
         "<h2>How this was made</h2>",
         html_stamp(stamp(snapshot)),
     ]
-    return html_document(title, "\n".join(filter(None, parts)))
+    return html_document(title, "\n".join(filter(None, parts)), STYLE_SHEET)
 
 
 def _overview(explorer: Explorer) -> Iterator[str]:
@@ -172,11 +172,11 @@ def _paragraph(text: str, kind: str = "") -> str:
     return f'<p class="{kind}">{html_text(text)}</p>'
 
 
-def _figure(chart: Chart | None) -> str:
+def _figure(chart: Chart | Drawing | None) -> str:
+    if not isinstance(chart, dict):
+        return chart or ""
     import vl_convert
 
-    if chart is None:
-        return ""
     drawing = vl_convert.vegalite_to_svg(
         chart | {"width": _CHART_WIDTH, "config": chart["config"] | _FONT}, allowed_base_urls=[]
     )

@@ -1,5 +1,6 @@
 """One component's board, read for an answer: who leads, how surely, at what cost. It only picks rows."""
 
+import re
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -11,6 +12,7 @@ from ..exports.figures import money, points, span
 Row = dict[str, Any]
 
 _COST_COLUMNS = {"ci_low": "cost_low", "ci_high": "cost_high"}
+_LONGEST_LEAD = 110  # characters; more would not fit on a laptop's line
 _DISPUTED = "points the other way"
 
 
@@ -79,11 +81,16 @@ class Standing:
 
 
 def split_lead(text: str, names: list[str]) -> tuple[str, str]:
-    """The first sentence and the rest. A full stop inside an arm's name ends nothing."""
+    """The first sentence, or the first clause of a long one, and the rest. A stop in an arm's name ends nothing."""
     masked = text
     for name in names:
         masked = masked.replace(name, "x" * len(name))
-    end = masked.find(". ")
+    end, colon = masked.find(". "), masked.find(": ")
+    if 0 < colon < (length := len(text) if end < 0 else end) and length > _LONGEST_LEAD:
+        rest = text[colon + 2 :]
+        if re.match(r"[\d.]+ points? (higher|lower)|level\b", rest):
+            rest = f"it is {rest}"
+        return f"{text[:colon]}.", rest if rest.startswith(tuple(names)) else rest[:1].upper() + rest[1:]
     return (text, "") if end < 0 else (text[: end + 1], text[end + 2 :])
 
 
@@ -131,7 +138,7 @@ def cost_answer(standing: Standing, margin: float, unit: str) -> str:
     if pick is best and tied:
         return f"{best['arm']} leads at {cost}, but these data do not separate it from the cheaper {listed(tied, 3)}."
     if pick is best:
-        return f"{best['arm']} leads at {cost}, and no cheaper arm's estimate is within {within} of it."
+        return f"{best['arm']} leads at {cost}, and nothing cheaper comes within {within} of it."
     saving = cost_against(pick, best)
     return f"{pick['arm']} is the cheapest arm within {within} of the leader: {cost}{f', {saving}' if saving else ''}."
 

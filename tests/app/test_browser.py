@@ -98,6 +98,7 @@ def test_every_page_of_a_real_benchmark_in_the_dark(page, corpus, tmp_path):
         assert "108 sessions" in answers["Sessions"]
         assert page.locator(".rank").all_inner_texts() == ["1–3"] * 3
         expect(page.get_by_test_id("stApp")).to_have_css("background-color", "rgb(17, 21, 29)")
+        go_to(page, "Reliability")
         expect(page.locator("svg.marks text").first).to_have_css("fill", "rgb(232, 235, 242)")
 
 
@@ -156,6 +157,22 @@ def test_two_clicks_lead_from_a_number_to_units_that_add_up_to_it(page, demo, de
     expect(page.locator("details.units summary").first).to_have_text(f"Steerability{score} of {of}")
     reason = evidence.filter(session_id=ids[-1])["reason"][0]
     expect(page.locator(".entry.scored .mark", has_text=reason).first).to_be_visible()
+
+
+def test_a_heading_sorts_its_table(page, demo, demo_url):
+    by_cost = demo.table("costs").filter(component="model").sort("cost_per_session")["arm"].to_list()
+    by_rank = demo.table("leaderboard").filter(component="model")["arm"].to_list()
+    visit(page, demo_url)
+    table = page.get_by_role("table", name="Leaderboard")
+    for heading, arms in (
+        ("Cost a session", by_cost[::-1]),
+        ("Cost a session", by_cost),
+        ("Cost a session", by_rank),
+        ("Model", sorted(by_rank)),
+        ("Net Improvement", by_rank),
+    ):
+        table.get_by_role("button", name=heading).click()
+        expect(table.locator(".arm")).to_have_text(arms)
 
 
 def test_a_download_holds_the_filtered_table_and_its_stamp(page, demo, demo_url):

@@ -54,7 +54,6 @@ class Point:
             "low": self.low,
             "high": self.high,
             "figure": style(self.value),
-            "caption": f"{style(self.value)}\u2002{self.note}".strip(),
             "interval": span(self.low, self.high, style) or "none",
         }
 

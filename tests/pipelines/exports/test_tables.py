@@ -135,7 +135,7 @@ def test_rejected_lines_are_quoted_only_when_asked(awkward):
 def test_the_report_stands_alone_and_keeps_the_logs_out(awkward, tmp_path):
     command(awkward, "report", "-o", tmp_path / "report.html")
     report = (tmp_path / "report.html").read_text(encoding="utf-8")
-    assert report.count("<svg") >= 3
+    assert report.count("<figure") >= 3 and "<svg" in report
     assert not Page(report).tags & {"img", "image", "script", "link", "a", "iframe"}
     for private in (logs.SECRET_WORDS, logs.USER, "private-folder", "s00003", "\x1b"):
         assert private not in report

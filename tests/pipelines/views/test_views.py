@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tautrace.pipelines.errors import TautraceError
-from tautrace.pipelines.views.marks import assign_marks
+from tautrace.pipelines.views.charts import Point, interval_chart
+from tautrace.pipelines.views.marks import Mark, assign_marks
 from tautrace.pipelines.views.memo import Memo
 from tautrace.pipelines.views.standing import split_lead
 from tautrace.pipelines.views.worker import in_worker
@@ -31,6 +32,27 @@ def test_marks_differ_and_a_newcomer_moves_none(arms):
 
 def test_a_full_stop_in_a_name_ends_no_sentence():
     assert split_lead("St. Bernard leads. It costs more.", ["St. Bernard"]) == ("St. Bernard leads.", "It costs more.")
+
+
+@pytest.mark.parametrize(
+    ("reason", "rest"),
+    [
+        ("a: b is ahead", "a: b is ahead"),
+        ("they never met", "They never met"),
+        ("3.5 points higher", "It is 3.5 points higher"),
+    ],
+)
+def test_a_long_sentence_is_cut_at_its_colon(reason, rest):
+    claim = "Not known yet whether a: b is as good as a rival with a very long name, on a signal with a long name too"
+    assert split_lead(f"{claim}: {reason}. Wait.", ["a: b"]) == (f"{claim}.", f"{rest}. Wait.")
+
+
+def test_a_chart_places_its_marks_to_scale():
+    """The axis runs from -0.02 to 1.02 of 1.04, so 25% is at 0.27 / 1.04."""
+    chart = interval_chart([Point("<a>", Mark.NEUTRAL, 0.5, 0.25, 0.77)], "Rate", "percent")
+    assert 'class="interval" style="left:25.96%;width:50.00%"' in chart
+    assert 'class="swatch circle" style="left:50.00%"' in chart
+    assert "&lt;a&gt;" in chart and "<a>" not in chart
 
 
 def test_two_who_ask_the_same_share_the_work():
