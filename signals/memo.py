@@ -12,9 +12,9 @@ _MOST_TEXTS = 30_000
 class Memo:
     """Wraps a function whose answer for each text depends on that text alone."""
 
-    def __init__(self, read: Callable[[pl.Series], pl.Series]) -> None:
+    def __init__(self, read: Callable[[pl.Series], pl.Series], dtype: pl.DataType | None = None) -> None:
         self._read = read
-        self._known = pl.DataFrame(schema={"text": pl.String, "answer": pl.String})
+        self._known = pl.DataFrame(schema={"text": pl.String, "answer": dtype or pl.String})
 
     def __call__(self, texts: pl.Series) -> pl.Series:
         known = self._known  # another thread may replace it meanwhile

@@ -32,8 +32,8 @@ def _pair_in_order(tools: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Pair the usual sessions, whose nth result answers their nth call; return the other sessions' rows too."""
     calls = tools.filter(_CALL)
     first = starts("session")
-    nth = count_since(~_CALL, first)
-    calls_so_far = count_since(_CALL, first)
+    counts = tools.select(count_since(~_CALL, first).alias("nth"), count_since(_CALL, first).alias("calls"))
+    nth, calls_so_far = (pl.lit(column) for column in counts)
     earlier_sessions = _CALL.cum_sum().cast(pl.Int32) - calls_so_far
     results = tools.with_columns(place=pl.when(nth <= calls_so_far).then(earlier_sessions + nth - 1)).filter(~_CALL)
     guess = calls.select(pl.all().gather(results["place"]))

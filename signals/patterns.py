@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 from enum import IntFlag
+from functools import lru_cache
 from typing import TypeVar
 
 import polars as pl
@@ -39,8 +40,15 @@ def once_each(values: pl.Series, read: Callable[[pl.Series], pl.Series]) -> pl.S
 
 def matches(names: pl.Series, pattern: str) -> pl.Series:
     """Which of these much-repeated names match; null does not."""
-    distinct = names.drop_nulls().unique()
-    return names.is_in(distinct.filter(distinct.str.contains(pattern)).implode()).fill_null(False)
+    found = _matching(frozenset(names.drop_nulls().unique()), pattern)
+    return names.is_in(found).fill_null(False) if found else pl.repeat(False, len(names), eager=True).alias(names.name)
+
+
+@lru_cache(maxsize=64)
+def _matching(names: frozenset[str], pattern: str) -> list[str]:
+    """Remembered, as each chunk has the same few names and compiling the pattern is most of the work."""
+    distinct = pl.Series(list(names), dtype=pl.String)
+    return distinct.filter(distinct.str.contains(pattern)).to_list()
 
 
 def where(mask: pl.Series, values: pl.Series, read: Callable[[pl.Series], pl.Series]) -> pl.Series:

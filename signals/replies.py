@@ -2,7 +2,8 @@
 
 import polars as pl
 
-from .patterns import once_each, where, words
+from .memo import Memo
+from .patterns import where, words
 from .rows import of_type
 
 # A reply up to this long that follows the agent's question is taken as its answer.
@@ -33,7 +34,7 @@ def annotate_replies(events: pl.DataFrame) -> list[pl.Series]:
     """`reply`: a user message is a bare go-ahead or thanks, brief, or long. `asks`: the agent ends on a question."""
     kinds = events.select(user=of_type("user"), assistant=of_type("assistant"))
     return [
-        where(kinds["user"], events["text"], lambda texts: once_each(texts, _reply_kind)).alias("reply"),
+        where(kinds["user"], events["text"], _reply_kinds).alias("reply"),
         where(kinds["assistant"], events["text"], _ends_on_question).alias("asks"),
     ]
 
@@ -47,6 +48,9 @@ def _reply_kind(texts: pl.Series) -> pl.Series:
         .then(pl.lit("go_ahead", _REPLY))
         .otherwise(pl.lit("brief", _REPLY))
     ).to_series()
+
+
+_reply_kinds = Memo(_reply_kind, _REPLY)
 
 
 def _ends_on_question(texts: pl.Series) -> pl.Series:

@@ -1,5 +1,8 @@
-"""Expressions over events sorted by session. They use running operations, since windows are several times slower."""
+"""Expressions over events sorted by session. They use numpy's running operations: windows are many times slower."""
 
+from collections.abc import Callable
+
+import numpy as np
 import polars as pl
 
 ROW = pl.int_range(pl.len(), dtype=pl.Int32)
@@ -29,24 +32,39 @@ def starts(*keys: str) -> pl.Expr:
 
 def latest(value: pl.Expr, where: pl.Expr) -> pl.Expr:
     """`value` at the session's nearest row, this one or earlier, at which `where` holds."""
-    source = pl.when(where).then(ROW).forward_fill()
-    return pl.when(SESSION.gather(source) == SESSION).then(value.gather(source))
+    return value.gather(_over_columns(_latest_rows, SESSION, where.fill_null(False)))
 
 
 def upcoming(value: pl.Expr, where: pl.Expr) -> pl.Expr:
     """`value` at the session's nearest row, this one or later, at which `where` holds."""
-    source = pl.when(where).then(ROW).backward_fill()
-    return pl.when(SESSION.gather(source) == SESSION).then(value.gather(source))
+    return value.gather(_over_columns(_upcoming_rows, SESSION, where.fill_null(False)))
 
 
 def count_since(step: pl.Expr, start: pl.Expr) -> pl.Expr:
     """The running sum of `step`, begun afresh at each row where `start` holds."""
-    amount = step.cast(pl.Int32)
-    total = amount.cum_sum()
-    return total - pl.when(start).then(total - amount).forward_fill()
+    return _over_columns(_sums_since, step.cast(pl.Int32), start)
 
 
 def spread(values: pl.Series, rows: pl.Series, height: int) -> pl.Series:
     """A column of `height` nulls, with `values` at the places `rows`."""
     places = pl.repeat(None, height, dtype=pl.UInt32, eager=True)
     return values.gather(places.scatter(rows, pl.int_range(len(rows), dtype=pl.UInt32, eager=True)))
+
+
+def _over_columns(compute: Callable[..., pl.Series], *columns: pl.Expr) -> pl.Expr:
+    return pl.map_batches(columns, lambda series: compute(*(one.to_numpy() for one in series)), return_dtype=pl.Int32)
+
+
+def _latest_rows(session: np.ndarray, where: np.ndarray) -> pl.Series:
+    source = np.maximum.accumulate(np.arange(len(where), dtype=np.int32) * where)
+    return pl.Series(source).set(pl.Series(~where.take(source) | (session.take(source) != session)), None)
+
+
+def _upcoming_rows(session: np.ndarray, where: np.ndarray) -> pl.Series:
+    return (len(where) - 1 - _latest_rows(session[::-1].copy(), where[::-1].copy()).reverse()).cast(pl.Int32)
+
+
+def _sums_since(step: np.ndarray, start: np.ndarray) -> pl.Series:
+    total = np.cumsum(step, dtype=np.int32)
+    source = np.maximum.accumulate(np.arange(len(start), dtype=np.int32) * start)
+    return pl.Series(total - (total - step).take(source))

@@ -1,5 +1,6 @@
 """The `tautrace` command. Each subcommand imports its libraries when it runs, so that `--help` answers at once."""
 
+import gc
 import importlib
 import os
 import sys
@@ -49,6 +50,8 @@ def main() -> None:
         sys.exit(error.exit_code)
     except BrokenPipeError:  # as with `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    finally:
+        gc.freeze()  # or Python would search every imported object for garbage on its way out
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import typer
 
 from ..errors import UsageError
 from .options import DEFAULT_STORE, ConfigOption, InputsArgument, StoreOption
+from .process import tune_for_run
 from .terminal import err, out, plain, progress_reporter, warn
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ def command(
 ) -> None:
     """Add what is new in the logs to the store, estimate, publish a snapshot and print the leaderboard."""
     arms = dict(map(_component_and_arm, set_arms or ()))
+    tune_for_run()
     with progress_reporter() as progress:
         from ..config import load_config
         from ..runner import run

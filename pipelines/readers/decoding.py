@@ -5,6 +5,7 @@ import codecs
 import gzip
 import json
 import lzma
+import os
 import re
 import zlib
 from collections.abc import Iterator
@@ -126,8 +127,11 @@ def small_json(path: str, size: int) -> bytes | None:
     """What `utf8_blocks` would give for a local file of plain JSON that fits a block, in one read. Else None."""
     if size >= BLOCK_BYTES or is_remote(path):
         return None
-    with open(path, "rb", buffering=0) as file:
-        data = file.read(size + 1)
+    descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+    try:
+        data = os.read(descriptor, size + 1)
+    finally:
+        os.close(descriptor)
     may_end_lines_with_cr = data.find(b"\n", 0, HEAD_BYTES) < 0 <= data.find(b"\r", 0, HEAD_BYTES)
     return data if len(data) == size and _PLAIN_JSON.match(data) and not may_end_lines_with_cr else None
 

@@ -7,7 +7,7 @@ from typing import Any
 import xxhash
 
 from .base import Reader, ReadError
-from .decoding import count_lines, line_blocks
+from .decoding import line_blocks
 from .native_fields import FIELDS
 from .sink import Sink
 from .source import Source
@@ -63,7 +63,7 @@ def read_after(source: Source, sink: Sink, start: Mark) -> Mark:
             unbroken &= lines.data is not None
             if unbroken and lines.data and lines.data.endswith(b"\n"):
                 hasher.update(lines.data)
-                mark = Mark(mark.lines + count_lines(lines.data), mark.offset + len(lines.data), hasher.hexdigest())
+                mark = Mark(mark.lines + lines.newlines, mark.offset + len(lines.data), hasher.hexdigest())
     except ReadError as error:
         sink.reject(mark.lines + 1, str(error))
     return mark

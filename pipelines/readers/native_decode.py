@@ -11,9 +11,9 @@ import pyarrow as pa
 from ...signals.schema import STATE_COLUMNS, TOKEN_COLUMNS, conform
 from .base import ReadError
 from .columns import to_json
-from .decoding import MAX_NESTING, parse_json
+from .decoding import MAX_NESTING, Lines, parse_json
 from .native_fields import COMMON_FIELDS, FIELDS, LIST_FIELDS, OBJECT_FIELDS, RARE_TYPES, convert, normal_type
-from .sql import query
+from .sql import arrow_query, query
 
 REJECT_SCHEMA = pl.Schema({"file_id": pl.Int64, "line": pl.Int64, "reason": pl.String, "text": pl.String})
 REJECT_TEXT_CHARS = 2000
@@ -22,17 +22,22 @@ _FREQUENT = {name for kind, names in FIELDS.items() if kind not in RARE_TYPES fo
 _RARE = {name for kind in RARE_TYPES for name in FIELDS[kind]} - _FREQUENT
 
 
-def _parse_sql(shape: dict[str, Any], selection: str) -> str:
-    return f"select {selection} from (select try(from_json(text, '{json.dumps(shape)}')) as event from rows)"
+# A bad line has this many lines parsed a second time.
+_LINES_AT_ONCE = 1 << 15
+
+
+def _parse_sql(shape: dict[str, Any], selection: str, *, forgiving: bool = True) -> str:
+    event = f"from_json(text, '{json.dumps(shape)}')"
+    return f"select {selection} from (select {f'try({event})' if forgiving else event} as event from rows)"
 
 
 # Every field is first read as text, so that a value of the wrong kind is seen and named instead of becoming null.
-_FREQUENT_SQL = _parse_sql(
-    {
-        **dict.fromkeys([*COMMON_FIELDS, *sorted(_FREQUENT)], "VARCHAR"),
-        "usage": dict.fromkeys(TOKEN_COLUMNS, "VARCHAR"),
-    },
-    "unnest(event, recursive := true)",
+_FREQUENT_SHAPE = {
+    **dict.fromkeys([*COMMON_FIELDS, *sorted(_FREQUENT)], "VARCHAR"),
+    "usage": dict.fromkeys(TOKEN_COLUMNS, "VARCHAR"),
+}
+_STRICT_SQL, _FORGIVING_SQL = (
+    _parse_sql(_FREQUENT_SHAPE, "unnest(event, recursive := true)", forgiving=forgiving) for forgiving in (False, True)
 )
 _NAME_OF = "if(item like '{%', coalesce(item ->> 'name', item ->> '$.function.name'), item ->> '$')"
 _RARE_SQL = _parse_sql(
@@ -48,11 +53,11 @@ _RARE_SQL = _parse_sql(
 )
 
 
-def decode_blocks(blocks: Sequence[tuple[int, int, bytes]]) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Events and rejects from (file id, first line number, whole lines)."""
+def decode_blocks(blocks: Sequence[tuple[int, Lines]]) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Events and rejects from (file id, whole lines)."""
     texts, file_ids, numbers, rejects = [], [], [], []
-    for file_id, first, data in blocks:
-        lines, undecodable = _split(data)
+    for file_id, block in blocks:
+        first, (lines, undecodable) = block.first, _split(block)
         texts.append(lines)
         file_ids.append(np.full(len(lines), file_id))
         numbers.append(np.arange(first, first + len(lines)))
@@ -69,10 +74,10 @@ def decode_texts(rows: Sequence[tuple[int, str, int, str]]) -> tuple[pl.DataFram
     return _decode(pa.chunked_array([pa.array(texts, pa.large_string())]), origin)
 
 
-def _split(data: bytes) -> tuple[pa.Array, list[tuple[int, str, str]]]:
-    """The lines as a view of `data`; those that are not UTF-8 are blanked and reported."""
-    ends = np.flatnonzero(np.frombuffer(data, np.uint8) == 10) + 1
-    offsets = np.concatenate([[0], ends, [] if data.endswith(b"\n") else [len(data)]]).astype(np.int64)
+def _split(block: Lines) -> tuple[pa.Array, list[tuple[int, str, str]]]:
+    """The lines as a view of the block; those that are not UTF-8 are blanked and reported."""
+    data = block.data or b""
+    offsets = np.concatenate([[0], block.ends, [] if data.endswith(b"\n") else [len(data)]]).astype(np.int64)
     buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data)]
     lines = pa.Array.from_buffers(pa.large_binary(), len(offsets) - 1, buffers)
     try:
@@ -90,7 +95,7 @@ def _split(data: bytes) -> tuple[pa.Array, list[tuple[int, str, str]]]:
 
 
 def _decode(texts: pa.ChunkedArray, origin: pl.DataFrame, *, mend: bool = True) -> tuple[pl.DataFrame, pl.DataFrame]:
-    fields = query(_FREQUENT_SQL, pa.table({"text": texts})).rechunk().with_columns(normal_type())
+    fields = _frequent_fields(texts).with_columns(normal_type())
     fields = _with_rare_fields(fields, texts).hstack(origin)
     events = convert(fields)
     problems = events["problem"].clone()
@@ -119,6 +124,23 @@ def _decode(texts: pa.ChunkedArray, origin: pl.DataFrame, *, mend: bool = True) 
     mended = pa.chunked_array([pa.array(mended_texts, pa.large_string())])
     more_events, more_bad = _decode(mended, origin[mended_rows], mend=False)
     return pl.concat([events, more_events]), pl.concat([bad, more_bad])
+
+
+def _frequent_fields(texts: pa.ChunkedArray) -> pl.DataFrame:
+    """All null for a line that is not JSON. Allowing for such a line is slower, so it is done only once one is met."""
+    import duckdb
+
+    parts, sql = [], _STRICT_SQL
+    for start in range(0, len(texts), _LINES_AT_ONCE):
+        rows = pa.table({"text": texts.slice(start, _LINES_AT_ONCE)})
+        try:
+            parts.append(arrow_query(sql, rows))
+        except duckdb.InvalidInputException:
+            parts.append(arrow_query(sql := _FORGIVING_SQL, rows))
+    fields = pa.concat_tables(parts)
+    logged = [name for name in fields.column_names if name == "type" or fields[name].null_count < len(texts)]
+    absent = [pl.lit(None, pl.String).alias(name) for name in fields.column_names if name not in logged]
+    return pl.DataFrame(fields.select(logged)).rechunk().with_columns(absent)
 
 
 def _reparse(line: str | bytes) -> dict[str, Any] | ReadError:

@@ -10,6 +10,10 @@ _local = threading.local()
 
 def query(sql: str, rows: Any) -> pl.DataFrame:
     """Run `sql` over an Arrow table named `rows`, keeping its order."""
+    return pl.DataFrame(arrow_query(sql, rows))
+
+
+def arrow_query(sql: str, rows: Any) -> Any:
     if not hasattr(_local, "connection"):
         import duckdb
 
@@ -18,6 +22,6 @@ def query(sql: str, rows: Any) -> pl.DataFrame:
     connection = _local.connection
     connection.register("rows", rows.__arrow_c_stream__())  # given the table itself, DuckDB would import pandas
     try:
-        return pl.DataFrame(connection.sql(sql).to_arrow_table(batch_size=1 << 20))
+        return connection.sql(sql).to_arrow_table(batch_size=1 << 20)
     finally:
         connection.unregister("rows")

@@ -7,7 +7,7 @@ import polars as pl
 
 from ...signals.schema import LINK_TYPES, TRANSCRIPT_TYPES
 from .copies import deduplicate, keep_one_format
-from .frames import dense_codes, take
+from .frames import dense_codes, session_order, take
 
 
 def assemble(events: pl.DataFrame) -> pl.DataFrame:
@@ -19,10 +19,7 @@ def assemble(events: pl.DataFrame) -> pl.DataFrame:
 def in_order(events: pl.DataFrame, paths: Mapping[int, str]) -> pl.DataFrame:
     """Sort by session, then `seq`, else time and the order in the file; add `session` and `index`."""
     keys = events.select("seq", "ts", "type", "file_id", "position", session=dense_codes(events["session_id"]))
-    if not keys["seq"].has_nulls():
-        order = keys.select(pl.arg_sort_by("session", "seq")).to_series()
-    else:
-        order = _order_by_time(keys, paths)
+    order = _order_by_time(keys, paths) if keys["seq"].has_nulls() else session_order(keys["session"], keys["seq"])
     events = take(events, order).with_columns(session=keys["session"].gather(order))
     row = pl.int_range(pl.len(), dtype=pl.Int32)
     starts = pl.when(pl.col("session").ne_missing(pl.col("session").shift())).then(row).forward_fill()

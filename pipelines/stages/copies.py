@@ -33,8 +33,7 @@ def drop_replaced(events: pl.DataFrame, lineages: Mapping[int, int]) -> pl.DataF
 
 def keep_one_format(events: pl.DataFrame) -> pl.DataFrame:
     """A run logged in two formats is kept whole from one. The other still gives the judgements that this one lacks."""
-    formats = events["format"].unique()
-    if len(formats) < 2 or formats.is_in(NATIVE_FORMATS).all():
+    if not _mixes_formats(events) or events.select(_IS_NATIVE.all()).item():
         return events
     events = events.with_columns(_kind=pl.when(_IS_NATIVE).then(pl.lit("native")).otherwise("format"))
     kind = pl.col("_kind")
@@ -53,10 +52,14 @@ def keep_one_format(events: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def _mixes_formats(events: pl.DataFrame) -> bool:
+    return events.height > 0 and events["format"].ne_missing(events["format"][0]).any()
+
+
 def _keys(events: pl.DataFrame) -> pl.DataFrame:
     """What makes two rows the same event."""
     keys = {"session_id": events["session_id"], "seq": events["seq"]}
-    if events["format"].n_unique() > 1:
+    if _mixes_formats(events):
         keys["kind"] = events.select(pl.when(~_IS_NATIVE).then("format")).to_series()
     if events["seq"].has_nulls():
         event_id = events.select(pl.when(pl.col("seq").is_null()).then("event_id")).to_series()
@@ -122,8 +125,10 @@ def deduplicate(events: pl.DataFrame) -> Settled:
 def drop_replayed(events: pl.DataFrame, families: pl.DataFrame) -> pl.DataFrame:
     """A resumed or forked session replays its parent's events. Each stays with one session: the one it was logged
     in first, else the one that went its own way first."""
-    related = families.filter(pl.col("session_id").is_in(events["session_id"].unique().implode()))
-    related = related.filter(pl.col("family").is_duplicated())
+    related = families.filter(pl.col("family").is_duplicated())
+    if related.height:
+        related = related.filter(pl.col("session_id").is_in(events["session_id"].unique().implode()))
+        related = related.filter(pl.col("family").is_duplicated())
     if related.is_empty():
         return events
     shared = pl.col("shared")

@@ -6,6 +6,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 
@@ -13,7 +14,7 @@ def take(frame: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:
     """`frame[rows]`, without moving the many columns that are all null, or anything when the order is unchanged."""
     if len(rows) == frame.height and rows.is_sorted():
         return frame
-    return with_null_columns(frame.drop(empty_columns(frame))[rows], frame.schema).select(frame.columns)
+    return with_null_columns(frame.drop(empty_columns(frame)).rechunk()[rows], frame.schema).select(frame.columns)
 
 
 def empty_columns(frame: pl.DataFrame) -> list[str]:
@@ -32,6 +33,19 @@ def dense_codes(ids: pl.Series) -> pl.Series:
     if ids.is_sorted():
         return ids.rle_id()
     return ids.cast(pl.Enum(ids.unique().sort())).to_physical().cast(pl.UInt32)
+
+
+def session_order(sessions: pl.Series, seq: pl.Series) -> pl.Series:
+    """The rows by `dense_codes` and then `seq`, null first; ties keep their order."""
+    if seq.has_nulls() or not seq.is_between(0, 1 << 32, closed="left").all():
+        return (
+            pl.DataFrame([sessions, seq])
+            .select(pl.arg_sort_by(sessions.name, seq.name, maintain_order=True))
+            .to_series()
+        )
+    # One key sorts several times faster than two, and numpy's stable sort gains from runs that are already in order.
+    keys = sessions.to_numpy().astype(np.uint64) << 32 | seq.to_numpy().astype(np.uint64)
+    return pl.Series(np.argsort(keys, kind="stable"), dtype=pl.UInt32)
 
 
 def with_null_columns(frame: pl.DataFrame, schema: Mapping[str, pl.DataType]) -> pl.DataFrame:

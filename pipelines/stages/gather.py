@@ -17,9 +17,10 @@ from ..store.links import resolve
 from ..store.manifest import Batch
 from .assemble import in_order
 from .copies import deduplicate, drop_replaced, drop_replayed, keep_one_format, sessions_with_copies
+from .frames import dense_codes, session_order, take
 from .session_rows import declared_sessions
 
-PARTITION_EVENTS = 300_000
+PARTITION_EVENTS = 450_000
 
 
 @dataclass(frozen=True)
@@ -101,4 +102,7 @@ def _load(partition: Partition, sources: Sources, members: pl.DataFrame, *, with
     moved = members.filter(pl.col("stored_id") != pl.col("session_id"))
     if moved.height:
         events = events.with_columns(pl.col("session_id").replace(moved["stored_id"], moved["session_id"]))
+    if not events["seq"].has_nulls():
+        # In order, copies are found without hashing, and nothing has to move later.
+        events = take(events, session_order(dense_codes(events["session_id"]), events["seq"]))
     return keep_one_format(drop_replaced(events, sources.lineages))

@@ -14,6 +14,8 @@ from (select source, unnest(map_entries(try(from_json(source, '"MAP(VARCHAR, VAR
 
 def _entries(texts: pl.Series) -> pl.DataFrame:
     """(source, key, value) for each distinct JSON object."""
+    if texts.null_count() == len(texts):
+        return pl.DataFrame(schema=dict.fromkeys(("source", "key", "value"), pl.String))
     return query(_ENTRIES, texts.drop_nulls().unique().to_frame("source").to_arrow()).filter(pl.col("value") != "")
 
 

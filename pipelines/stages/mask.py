@@ -10,9 +10,9 @@ import polars as pl
 
 from ...signals.schema import PROSE_COLUMNS, STATE_COLUMNS
 
-# In each pattern, group 1 is kept and the rest is masked.
-_LETTER = "A-Za-z0-9À-ӿ_"  # not `\\w`, which would take in the sentence around an address in Japanese or Chinese
+_LETTER = "A-Za-z0-9À-ӿ_"  # not `\w`, which would take in the sentence around an address in Japanese or Chinese
 _LOCAL_PART = rf"(?:[{_LETTER}.%+-]|\\+u[0-9a-fA-F]{{4}}){{1,64}}"
+# In each pattern, group 1 is kept and the rest is masked.
 _EMAIL = rf"(\\+[nrtbf]|^|[^\\])(?:{_LOCAL_PART}@[{_LETTER}-]+(?:\.[{_LETTER}-]+)*\.[A-Za-z]{{2,}})+"
 _START = r"(^|\\[nrt]|[^A-Za-z0-9\\])"
 _QUOTE = r"""\\*["']"""

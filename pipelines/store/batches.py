@@ -6,15 +6,18 @@ from pathlib import Path
 
 import polars as pl
 
+from ...signals.record.annotate import RECORD_SCHEMA
 from ...signals.schema import EVENT_SCHEMA, TEXT_COLUMNS
 from ..errors import TautraceError
-from ..stages.frames import dense_codes, detached, empty_columns, take, with_null_columns
-from .folder import StoreFolder, new_name, write_table
+from ..stages.frames import dense_codes, detached, empty_columns, session_order, take, with_null_columns
+from .folder import StoreFolder, new_name, write_file
 from .manifest import Batch
 
 INDEX_SCHEMA = pl.Schema({"session_id": pl.String, "batch": pl.String, "rows": pl.UInt32})
 # Small enough that one session's transcript is read without most of its batch.
 _ROW_GROUP = 50_000
+_OPTIONAL = {**EVENT_SCHEMA, **RECORD_SCHEMA}
+_SELDOM_REPEATED = {*TEXT_COLUMNS, "event_id", "call_id", "ts", "position", "cost_usd"}
 
 
 @dataclass(frozen=True)
@@ -30,19 +33,36 @@ def batch_path(folder: StoreFolder, name: str) -> Path:
 def write_batch(
     folder: StoreFolder, events: pl.DataFrame, *, annotations: str, masked: bool, has_text: bool
 ) -> Written:
-    order = _session_order(events)
+    order = session_order(dense_codes(events["session_id"]), events["seq"])
     # Most logs use few of the columns, and even an empty one takes time to write and to read.
-    events = take(events.drop(set(empty_columns(events)) & set(EVENT_SCHEMA)), order)
+    events = take(events.drop(set(empty_columns(events)) & set(_OPTIONAL)), order)
     name = new_name()
-    write_table(events, path := batch_path(folder, name), row_group_size=_ROW_GROUP)
+    write_file(path := batch_path(folder, name), lambda file: file.write(_as_parquet(events)))
     runs = events["session_id"].rle().struct.unnest()
     index = runs.select(session_id="value", batch=pl.lit(name), rows=pl.col("len").cast(pl.UInt32))
     return Written(Batch(name, events.height, path.stat().st_size, annotations, masked, has_text), detached(index))
 
 
-def _session_order(events: pl.DataFrame) -> pl.Series:
-    keys = pl.DataFrame([dense_codes(events["session_id"]), events["seq"]])
-    return keys.select(pl.arg_sort_by("session_id", "seq", maintain_order=True)).to_series()
+def _as_parquet(events: pl.DataFrame) -> memoryview:
+    """By Arrow's writer, which can be told not to look for repeats in prose: that is half of what polars' spends."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    # Strings are handed over as they are, as views; Arrow cannot write views inside a dictionary or a list.
+    strings = events.select(pl.col(pl.String)).to_arrow(compat_level=pl.CompatLevel.newest())
+    others = events.select(pl.exclude(pl.String)).to_arrow()
+    table = pa.table([*strings.columns, *others.columns], schema=pa.schema([*strings.schema, *others.schema]))
+    output = pa.BufferOutputStream()
+    pq.write_table(
+        table.select(events.columns),
+        output,
+        row_group_size=_ROW_GROUP,
+        compression="snappy",
+        use_dictionary=[name for name in events.columns if name not in _SELDOM_REPEATED],
+        write_statistics=["session_id"],
+        write_batch_size=1 << 13,
+    )
+    return memoryview(output.getvalue())
 
 
 def read_batch(folder: StoreFolder, name: str) -> pl.DataFrame:
@@ -68,6 +88,6 @@ def read_events(
             parts.append((scan if with_text else scan.drop(TEXT_COLUMNS, strict=False)).collect(engine="in-memory"))
         except (OSError, pl.exceptions.ComputeError) as error:
             raise TautraceError(f"The batch {path} cannot be read ({error}). Restore it from a backup.") from error
-    wanted = {name: dtype for name, dtype in EVENT_SCHEMA.items() if with_text or name not in TEXT_COLUMNS}
+    wanted = {name: dtype for name, dtype in _OPTIONAL.items() if with_text or name not in TEXT_COLUMNS}
     events = with_null_columns(pl.concat(parts, how="diagonal_relaxed"), wanted)
     return events.select(*wanted, pl.exclude(wanted))

@@ -125,11 +125,8 @@ def write_file(path: Path, write: Callable[[BinaryIO], object]) -> None:
             os.fsync(file.fileno())
 
 
-def write_table(table: pl.DataFrame, path: Path, *, row_group_size: int | None = None) -> None:
-    write_file(
-        path,
-        lambda file: table.write_parquet(file, compression="snappy", row_group_size=row_group_size),
-    )
+def write_table(table: pl.DataFrame, path: Path) -> None:
+    write_file(path, lambda file: table.write_parquet(file, compression="snappy"))
 
 
 @contextmanager

@@ -161,3 +161,13 @@ def test_other_files_are_skipped_but_a_broken_log_is_not(tmp_path):
     events, rejects = read_paths([tmp_path])
     assert events.is_empty()
     assert rejects.select("file", "reason").rows() == [(str(tmp_path / "run.json"), "not valid JSON: it is cut off")]
+
+
+@pytest.mark.parametrize("bad", [[5_000], [40_000], [32_768, 32_769, 70_000]])
+def test_a_bad_line_deep_in_a_long_file_costs_only_itself(tmp_path, bad):
+    lines = [b'{"type": "user", "session_id": "s", "seq": %d, "text": "hi"}\n' % seq for seq in range(1, 70_001)]
+    for number in bad:
+        lines[number - 1] = b'{"type": "user", "ses\n'
+    events, rejects = read(tmp_path, b"".join(lines))
+    assert rejects["line"].to_list() == bad
+    assert events["seq"].to_list() == events["position"].to_list() == sorted(set(range(1, 70_001)) - set(bad))
