@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .base import SHAPE_ERRORS
+from .decoding import read_start
 from .emit import dig, digest, mapping
 from .harbor import Trial, companion, companion_json, find_trial, is_trial
 from .sink import Sink
@@ -107,7 +108,9 @@ def has_trajectory(result: Source) -> bool:
 
 def _names_atif(source: Source) -> bool:
     """Where keys are sorted, the version comes before the steps; some writers put it after them."""
-    return _VERSION in source.opening(_ENDS) or _VERSION in source.head + b"".join(source.blocks())[-_ENDS:]
+    return (
+        _VERSION in read_start(source.stat.path, _ENDS) or _VERSION in source.head + b"".join(source.blocks())[-_ENDS:]
+    )
 
 
 def step_parts(result: Source, trial: Trial) -> Parts:

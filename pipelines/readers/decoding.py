@@ -123,15 +123,23 @@ def utf8_blocks(path: str, size: int, first: int = BLOCK_BYTES) -> Iterator[byte
         yield decoder.decode(block).encode()
 
 
+def read_start(path: str, size: int) -> bytes:
+    """Up to `size` bytes as they are stored. With many small files, a file object costs as much as the reading."""
+    if is_remote(path):
+        with open_raw(path) as file:
+            return file.read(size)
+    descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+    try:
+        return os.read(descriptor, size)
+    finally:
+        os.close(descriptor)
+
+
 def small_json(path: str, size: int) -> bytes | None:
     """What `utf8_blocks` would give for a local file of plain JSON that fits a block, in one read. Else None."""
     if size >= BLOCK_BYTES or is_remote(path):
         return None
-    descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
-    try:
-        data = os.read(descriptor, size + 1)
-    finally:
-        os.close(descriptor)
+    data = read_start(path, size + 1)
     may_end_lines_with_cr = data.find(b"\n", 0, HEAD_BYTES) < 0 <= data.find(b"\r", 0, HEAD_BYTES)
     return data if len(data) == size and _PLAIN_JSON.match(data) and not may_end_lines_with_cr else None
 

@@ -128,8 +128,11 @@ def text_of(content: Any) -> str | None:
         return content
     if type(content) is not list:
         return _canonical(content).decode()
-    texts = (block.get("text") if type(block) is dict else block for block in content)
-    return "\n".join(text for text in texts if type(text) is str)
+    texts = []
+    for block in content:
+        if type(text := block.get("text") if type(block) is dict else block) is str:
+            texts.append(text)
+    return "\n".join(texts)
 
 
 def known(**fields: Any) -> dict[str, Any]:
@@ -138,9 +141,11 @@ def known(**fields: Any) -> dict[str, Any]:
 
 def short_values(values: Any, prefix: str = "") -> dict[str, Any]:
     """The plain, short values of an object, for `attributes`. Whatever is named like a secret stays out."""
+    if type(values) is not dict:
+        return {}
     return {
         prefix + key: value
-        for key, value in mapping(values).items()
-        if (isinstance(value, int | float) or (type(value) is str and 0 < len(value) <= _ATTRIBUTE_CHARS))
+        for key, value in values.items()
+        if (isinstance(value, (int, float)) or (type(value) is str and 0 < len(value) <= _ATTRIBUTE_CHARS))
         and not key.lower().endswith(("key", "token", "secret", "password", "key_id"))
     }

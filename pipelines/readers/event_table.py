@@ -5,13 +5,12 @@ indexing and `new_from_index`.
 """
 
 from collections import defaultdict
+from collections.abc import Callable
 from functools import cache
-from itertools import chain
 from typing import Any
 
 import numpy as np
 import polars as pl
-from msgspec.structs import astuple
 
 from ...signals.schema import EVENT_SCHEMA
 from .columns import build_column
@@ -27,7 +26,7 @@ class EventColumns:
         self._length = len(events)
         self._places: dict[type[Event], np.ndarray] = {}
         self._kinds: dict[str, Kinds] = defaultdict(tuple)
-        self._values: dict[str, list[Any]] = defaultdict(list)
+        self._values: dict[str, list[Any]] = {}
         self._orders: dict[Kinds, pl.Series] = {}
         held = np.fromiter(events, object, len(events))
         kinds = np.fromiter(map(id, map(type, events)), np.uintp, len(events))
@@ -39,13 +38,19 @@ class EventColumns:
 
     def _add(self, kind: type[Event], places: np.ndarray, events: list[Event]) -> None:
         self._places[kind] = places
-        names, nulls = kind.__struct_fields__, [None] * len(events)
-        cells = list(chain.from_iterable(map(astuple, events)))
-        columns = {name: cells[at :: len(names)] for at, name in enumerate(names)}
-        for name, column in ({"type": [kind.TYPE] * len(events)} | columns).items():
-            if column != nulls:
-                self._kinds[name] += (kind,)
-                self._values[name] += column
+        nulls = [None] * len(events)
+        for name in kind.__struct_fields__:
+            if (column := _picker(kind, name)(events)) != nulls:
+                self._extend(name, kind, column)
+        if "type" not in kind.__struct_fields__:
+            self._extend("type", kind, [kind.TYPE] * len(events))
+
+    def _extend(self, name: str, kind: type[Event], column: list[Any]) -> None:
+        self._kinds[name] += (kind,)
+        if name in self._values:
+            self._values[name] += column
+        else:
+            self._values[name] = column
 
     def table(self, *given: pl.Series) -> pl.DataFrame:
         """Every column of the event table, with those that events do not hold `given`."""
@@ -79,6 +84,12 @@ class EventColumns:
             order[places] = np.arange(len(places))
             self._orders[kinds] = pl.Series(order)
         return self._orders[kinds]
+
+
+@cache
+def _picker(kind: type[Event], field: str) -> Callable[[list[Event]], list[Any]]:
+    """Python specialises a loop that sees one field of one type, which makes it much faster than `attrgetter`."""
+    return eval(compile(f"lambda events: [event.{field} for event in events]", kind.__name__, "eval"))
 
 
 @cache

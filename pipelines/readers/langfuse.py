@@ -150,15 +150,16 @@ class _Export:
         if get("level") == "ERROR":
             span.error = str(get("statusMessage") or "")
         metadata = _metadata(record)
-        if traced := mapping(embedded(metadata.get("attributes"))):
+        if metadata and (traced := mapping(embedded(metadata.get("attributes")))):
             interpret(span, traced, collect({}, mapping(metadata.get("resourceAttributes"))), self._keys)
         elif kind == TOOL or name.lower().startswith(("tool:", "running tool:")):
             span.kind, span.name = TOOL, tool_name(name)
         self._describe(span, record, metadata)
         span.input, span.output = get("input") or span.input, get("output") or span.output
         if span.kind == TOOL:
-            span.call_id = span.call_id or identifier(first_of(metadata, "tool_call_id", "toolCallId", "call_id"))
-            span.exit_code = metadata.get("exit_code", span.exit_code)
+            if metadata:
+                span.call_id = span.call_id or identifier(first_of(metadata, "tool_call_id", "toolCallId", "call_id"))
+                span.exit_code = metadata.get("exit_code", span.exit_code)
         elif span.kind != UNCOUNTED:
             _describe_call(span, record)
         return span
@@ -240,7 +241,7 @@ def _describe_call(span: Span, record: dict[str, Any]) -> None:
     span.usage = _usage(record, span.usage)
     if span.kind != MODEL:
         return
-    if definitions := mapping(embedded(get("toolDefinitions"))):
+    if "toolDefinitions" in record and (definitions := mapping(embedded(record["toolDefinitions"]))):
         span.tools = list(definitions)
     elif not span.tools and type(parameters) is dict and "tools" in parameters:
         span.tools = tool_names(parameters["tools"])

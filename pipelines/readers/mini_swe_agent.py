@@ -94,7 +94,7 @@ class _Transcript:
         run, role, extra = self._run, message.get("role"), message.get("extra")
         if type(extra) is not dict:
             extra = EMPTY
-        if role == "assistant" or type(message.get("output")) is list:
+        if role == "assistant" or ("output" in message and type(message["output"]) is list):
             self._reply(message, extra)
             return
         ts, text = extra.get("timestamp") or message.get("timestamp"), message.get("content")
@@ -119,7 +119,7 @@ class _Transcript:
         elif self._waiting:
             self._waiting -= 1
             code = number(extra["returncode"]) if "returncode" in extra else exit_code_in(text)
-            failed = bool(extra.get("exception_info")) or text.startswith("The last command <command>") or None
+            failed = True if extra.get("exception_info") or text.startswith("The last command <command>") else None
             call_id = message.get("tool_call_id") or message.get("call_id")
             code = None if code == -1 else code
             run.add(ToolResult(run.id, text, call_id, failed, code, seq=run.seq(), ts=ts))

@@ -56,12 +56,7 @@ class Source:
     @cached_property
     def head(self) -> bytes:
         """The start of the content, as UTF-8: 64 KiB of a plain file."""
-        return next(self.blocks())[:HEAD_BYTES]
-
-    def opening(self, size: int) -> bytes:
-        """The first bytes as they are stored, for a quick look."""
-        with files.open_raw(self.stat.path) as file:
-            return file.read(size)
+        return (self._small or next(self.blocks()))[:HEAD_BYTES]
 
     def read_bytes(self) -> bytes:
         """The whole file, decompressed but not decoded: for archives and tables."""

@@ -8,6 +8,7 @@ from .harbor import companion_json
 from .source import Source
 
 _INSTANCE_ID = re.compile(r"[\w.-]+__[\w.-]+-\d+")
+_FILE_NAME = re.compile(r"\w[\w.-]*")
 _RESULTS = ("results.json", "../results.json", "../results/results.json", "../../results/results.json", "report.json")
 _FAILED_LISTS = ("unresolved_ids", "empty_patch_ids", "no_generation", "generated")
 
@@ -21,7 +22,7 @@ def case_id(instance_id: Any, benchmark: str) -> str | None:
 
 def emit_verdict(run: Run, source: Source, instance_id: Any, *, submitted: bool | None) -> None:
     """Submitting is not succeeding: with no report, there is no verdict."""
-    verdict = _verdict(source, instance_id, submitted) if re.fullmatch(r"\w[\w.-]*", str(instance_id or "")) else None
+    verdict = _verdict(source, instance_id, submitted) if _FILE_NAME.fullmatch(str(instance_id or "")) else None
     if verdict is not None:
         run.sink.verdict(run.id, seq=run.seq(), **verdict)
 

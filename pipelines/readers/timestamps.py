@@ -6,6 +6,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from ...signals.schema import TIMESTAMP
@@ -32,13 +33,13 @@ def parse_timestamps(texts: pl.Series) -> pl.Series:
     nulls = texts.null_count()
     if nulls == len(texts):
         return pl.Series(texts.name, dtype=TIMESTAMP).extend_constant(None, nulls)
-    first, *others = _likeliest_first(texts[0] or texts.drop_nulls()[0])
-    parsed = _parse(texts, first).alias(texts.name)
-    for form in others:
-        if parsed.null_count() == nulls:
-            break
+    tried = _likeliest_first(texts[0] or texts.drop_nulls()[0])[:1]
+    parsed = _parse(texts, tried[0]).alias(texts.name)
+    while parsed.null_count() > nulls and tried[-1] is not _from_any_spelling:
         open_rows = (parsed.is_null() & texts.is_not_null()).arg_true()
-        parsed = parsed.scatter(open_rows, _parse(texts[open_rows], form))
+        rest = texts[open_rows]
+        tried.append(next(form for form in _likeliest_first(rest[0]) if form not in tried))
+        parsed = parsed.scatter(open_rows, _parse(rest, tried[-1]))
     return _plausible(parsed)
 
 
@@ -67,9 +68,10 @@ def _plausible(parsed: pl.Series) -> pl.Series:
 
 def _from_epoch(numbers: pl.Series) -> pl.Series:
     """Seconds, milliseconds, microseconds or nanoseconds, told apart by size."""
-    number = pl.lit(numbers)
-    scale = pl.when(number < 1e11).then(1e6).when(number < 1e14).then(1e3).when(number < 1e17).then(1.0).otherwise(1e-3)
-    return pl.select((number * scale).round().cast(pl.Int64, strict=False).cast(TIMESTAMP)).to_series()
+    number = numbers.cast(pl.Float64).to_numpy()
+    scale = np.array([1e6, 1e3, 1.0, 1e-3])[np.searchsorted([1e11, 1e14, 1e17], number, side="right")]
+    with np.errstate(over="ignore"):
+        return pl.Series(np.rint(number * scale)).cast(pl.Int64, strict=False).cast(TIMESTAMP)
 
 
 def _from_epoch_text(texts: pl.Series) -> pl.Series:

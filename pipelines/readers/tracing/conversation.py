@@ -134,8 +134,8 @@ class Conversation:
     def _prompted_result(self, thread: Thread, span: Span, history: list[Part], place: int, is_whole: bool) -> None:
         """A result that the next request shows. It is news unless a tool's own span has reported it."""
         part = history[place]
-        is_answered = part.call_id in thread.answered and not any(
-            call.call_id == part.call_id for call, _ in thread.open_calls
+        is_answered = part.call_id in thread.answered and not (
+            thread.open_calls and any(call.call_id == part.call_id for call, _ in thread.open_calls)
         )
         if not is_answered and (asked := thread.close_call(part.call_id, part.name)):
             name, call_id = asked[0].name, asked[1]

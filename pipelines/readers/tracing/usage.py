@@ -11,6 +11,8 @@ _PROMPT_PARTS = ("input_tokens", "cache_read_tokens", "cache_write_tokens")
 
 def number(value: Any) -> Any:
     """A number that is zero or more, or None."""
+    if value is None:
+        return None
     if type(value) is not int:
         try:
             value = float(value)
