@@ -101,6 +101,10 @@ def report_speed() -> None:
             labeller(series)
             rates = len(series) / (time.perf_counter() - wall), len(series) / (time.process_time() - cpu)
             print(f"{load}, {name}: {rates[0]:,.0f} and {rates[1]:,.0f}")
+    start = time.process_time()
+    for text in texts[:100]:
+        label_turns(pl.Series([text]))
+    print(f"A call with one message: {(time.process_time() - start) * 10:.1f} ms of CPU")
 
 
 def main() -> None:

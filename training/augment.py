@@ -2,24 +2,14 @@
 
 import random
 import re
+import tomllib
 from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import Path
 
 from .examples import Example
 
-_BUT_AND_THANKS = {
-    "en": ("but", "thanks"),
-    "ru": ("но", "спасибо"),
-    "uk": ("але", "дякую"),
-    "es": ("pero", "gracias"),
-    "pt": ("mas", "obrigado"),
-    "de": ("aber", "danke"),
-    "fr": ("mais", "merci"),
-    "ja": ("でも", "ありがとう"),
-    "zh": ("但是", "谢谢"),
-    "ko": ("근데", "감사합니다"),
-}
-_FILLERS = ("ok", "okay", "hmm", "so", "oh", "ah", "well", "alright", "hey", "ok so", "right", "also", "and", "yeah")
+_JOINTS = tomllib.loads(Path(__file__).with_name("joints.toml").read_text(encoding="utf-8"))
 _LINKS = ("in the", "on the", "for the", "of the", "from the", "with the", "for each", "inside the", "when we call the")
 _NOUNS = re.findall(
     r"\w+",
@@ -31,6 +21,7 @@ _NOUNS = re.findall(
 )
 _ENDINGS = ("", "", ".", ".", "!", "...")
 _CODE = "```\nconst total = items.map(price);\n```"
+_QUOTATION = '"the worker reads the queue"'
 _ERROR = "TypeError: cannot read properties of undefined"
 
 Pools = dict[str, list[str]]
@@ -53,7 +44,8 @@ def augment(examples: list[Example], *, copies: int, seed: int) -> list[Example]
 
 def _compositions(example: Example, pools: Pools, rng: random.Random) -> Iterator[str]:
     text, label, language = example.text, example.label, example.language
-    but, thanks = _BUT_AND_THANKS[language]
+    joints = _JOINTS[language]
+    but, thanks = joints["but"], joints["thanks"]
 
     def any_of(pool: str) -> str:
         return rng.choice(pools[pool])
@@ -66,12 +58,14 @@ def _compositions(example: Example, pools: Pools, rng: random.Random) -> Iterato
     yield joined(text, *(any_of("request") for _ in range(rng.randint(2, 4))))
     yield _lengthened(text, language, rng)
     yield _lengthened(text, language, rng) + ", " + any_of("request")
-    yield f"{rng.choice(_FILLERS) if language == 'en' else 'ok'}{rng.choice((',', '', '.'))} {text}"
+    yield f"{rng.choice(joints['openers'])}{rng.choice((',', '', '.'))} {text}"
     if label == "praise":
         yield joined(text, any_of("praise"))
         yield joined(text, thanks)
         return
     yield f"{text}\n{_ERROR if label == 'complaint' else _CODE}"
+    yield f"{rng.choice(joints['places'])}{rng.choice((',', ''))} {text}"
+    yield f"{rng.choice((_CODE, _QUOTATION))}\n{text}"
     if label == "neutral":
         if text in pools["request"]:
             yield joined(thanks, text)
@@ -79,15 +73,21 @@ def _compositions(example: Example, pools: Pools, rng: random.Random) -> Iterato
         return
     yield f"{rng.choice((any_of('praise'), thanks)).rstrip('.!。')}{rng.choice(',.')} {but} {text}"
     yield joined(any_of("complaint"), text)
-    if label == "correction":
+    if label == "complaint":
+        yield joined(text, rng.choice(joints["pleas"]))
+        yield joined(f"{rng.choice(joints['places'])} {text}", rng.choice(joints["pleas"]))
+        yield f"{text}\n{_CODE}"
+    else:
         yield joined(any_of("request"), text)
         yield joined(text, thanks)
 
 
 def _lengthened(text: str, language: str, rng: random.Random) -> str:
     """Real people name things at length. Without this, a long sentence would be a sign of a neutral one."""
-    if language != "en" or "\n" in text or text.count(" ") < 3:
+    if "\n" in text or len(text.encode()) < 18:
         return text
+    if language != "en":
+        return f"{rng.choice(_JOINTS[language]['places'])} {text}"
 
     def thing() -> str:
         return " ".join(rng.sample(_NOUNS, rng.randint(1, 2)))

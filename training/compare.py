@@ -14,7 +14,7 @@ from tautrace.signals.turns import label_turns
 from tautrace.signals.turns.accuracy import class_scores
 
 from .examples import Example, written_examples
-from .fit import FAMILIES, SEED, fit, training_set
+from .fit import NETWORK_SHARE, SEED, blend, fit_parts, training_set
 from .keywords import keyword_labels
 
 Labeller = Callable[[pl.Series], pl.Series]
@@ -22,9 +22,9 @@ Labeller = Callable[[pl.Series], pl.Series]
 
 def candidates(written: list[Example], feedback: Path, embeddings: str | None) -> Iterator[tuple[str, Labeller]]:
     yield "keywords", keyword_labels
-    examples = training_set(written, feedback)
-    for name, families in {"n-grams": ("spelling", "words"), "cues": ("cues",), "n-grams and cues": FAMILIES}.items():
-        yield name, partial(label_turns, model=fit(examples, families))
+    parts = fit_parts(training_set(written, feedback))
+    for name, share in {"linear part": 0, "network": 1, "both": NETWORK_SHARE}.items():
+        yield name, partial(label_turns, model=blend(parts, share))
     if embeddings:
         yield "embeddings", _embedding_labeller(written, embeddings)
 

@@ -1,26 +1,30 @@
 """Assemble the training set, and fit the model to it."""
 
-from collections.abc import Collection
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
-from tautrace.signals.turns.features import BUCKET_BITS, extract_features
-from tautrace.signals.turns.model import LABELS, Model
+from tautrace.signals.turns.arrays import Indices
+from tautrace.signals.turns.features import BUCKET_BITS, Reading, read, sequences
+from tautrace.signals.turns.model import LABELS, Linear, Model
+from tautrace.signals.turns.network import Network
 
 from .augment import augment
 from .examples import Example, public_examples, set_aside
 from .keywords import keyword_labels
+from .network import fit_network
 from .patterns import pattern_examples
 
 SEED = 0
-FAMILIES = ("spelling", "words", "cues")
+NETWORK_SHARE = 0.5
 _INVERSE_PENALTY = 1.5
 # Most real replies are neutral, and a false verdict does more harm than a missed one.
 _NEUTRAL_WEIGHT = 1.5
+_NEUTRAL_LEAD = np.array([0, 0, 0, 0.3])
 
 
 def training_set(written: list[Example], feedback: Path) -> list[Example]:
@@ -45,26 +49,38 @@ def _plainly_labelled(examples: list[Example]) -> list[Example]:
     return [example for example, keyword in pairs if example.label != "neutral" or keyword == "neutral"]
 
 
-def fit(examples: list[Example], families: Collection[str] = FAMILIES) -> Model:
-    """Multinomial logistic regression, with its weights rounded to bytes."""
-    design = _design(examples, families)
-    used = np.flatnonzero(design.getnnz(axis=0))
-    regression = LogisticRegression(C=_INVERSE_PENALTY, max_iter=500, tol=1e-5).fit(
-        design[:, used],
-        [LABELS.index(example.label) for example in examples],
-        [example.weight * (_NEUTRAL_WEIGHT if example.label == "neutral" else 1) for example in examples],
+class Parts(NamedTuple):
+    linear: Linear
+    linear_bias: np.ndarray
+    network: Network
+    network_bias: np.ndarray
+
+
+def fit_parts(examples: list[Example]) -> Parts:
+    """The two parts are fitted apart, so that they err differently."""
+    reading = read(pl.Series([example.text for example in examples]))
+    classes = np.array([LABELS.index(example.label) for example in examples])
+    weights = np.array(
+        [example.weight * (_NEUTRAL_WEIGHT if example.label == "neutral" else 1) for example in examples]
     )
-    slopes, intercepts = regression.coef_, regression.intercept_
-    weights = np.zeros((len(LABELS) - 1, design.shape[1]))
-    weights[:, used] = slopes[:-1] - slopes[-1]
-    scale = 127 / np.abs(weights).max()
-    return Model(np.rint(weights * scale).astype(np.int8), (intercepts[:-1] - intercepts[-1]) * scale)
+    return Parts(*_fit_linear(reading, classes, weights), *fit_network(reading, classes, weights, SEED))
 
 
-def _design(examples: list[Example], families: Collection[str]) -> sparse.csr_matrix:
-    shape = (len(examples), 1 << BUCKET_BITS)
-    design = sparse.csr_matrix(shape)
-    for family, message, bucket, value in extract_features(pl.Series([example.text for example in examples])):
-        if family in families:
-            design += sparse.csr_matrix((value, (message, bucket)), shape)
-    return design
+def blend(parts: Parts, network_share: float = NETWORK_SHARE) -> Model:
+    """The model whose scores are a weighted mean of the parts'."""
+    linear, linear_bias, network, network_bias = parts
+    return Model(
+        linear._replace(step=linear.step * (1 - network_share)),
+        network._replace(scale=network.scale * network_share),
+        linear_bias * (1 - network_share) + network_bias * network_share + _NEUTRAL_LEAD,
+    )
+
+
+def _fit_linear(reading: Reading, classes: Indices, weights: np.ndarray) -> tuple[Linear, np.ndarray]:
+    """Multinomial logistic regression, with its weights rounded to bytes, and the bias of each class."""
+    message, bucket, value = map(np.concatenate, zip(*sequences(reading), strict=True))
+    design = sparse.csr_array((value, (message, bucket)), (len(classes), 1 << BUCKET_BITS))
+    regression = LogisticRegression(C=_INVERSE_PENALTY, max_iter=200).fit(design, classes, weights)
+    slopes = regression.coef_[:-1] - regression.coef_[-1]
+    step = np.abs(slopes).max() / 127
+    return Linear(np.rint(slopes / step).astype(np.int8), step), regression.intercept_

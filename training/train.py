@@ -6,7 +6,7 @@ from pathlib import Path
 from tautrace.signals.turns.model import WEIGHTS_FILE
 
 from .examples import written_examples
-from .fit import fit, training_set
+from .fit import blend, fit_parts, training_set
 
 
 def main() -> None:
@@ -14,7 +14,7 @@ def main() -> None:
     parser.add_argument("feedback", type=Path, help="the folder that holds hwu64, goemotions and premo")
     written = written_examples()
     examples = training_set(written, parser.parse_args().feedback)
-    fit(examples).save()
+    blend(fit_parts(examples)).save()
     print(f"Trained on {len(written):,} written examples, {len(examples):,} in all.")
     print(f"Wrote {WEIGHTS_FILE.name} ({WEIGHTS_FILE.stat().st_size:,} bytes). Now raise VERSION in classifier.py.")
 

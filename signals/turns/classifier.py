@@ -6,12 +6,12 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from .features import extract_features
-from .lexicon import run_starts
+from .arrays import run_starts
+from .features import read
 from .model import LABELS, Model
-from .sentences import LONGEST_READ
+from .prose import LONGEST_READ
 
-VERSION = "2"  # raise it with any change to the weights, the cues or the features
+VERSION = "3"  # raise it with any change to the weights, the cues or the features
 _BATCH_BYTES = 600_000  # bounds the memory in use
 
 _shipped_model = cache(Model.load)
@@ -24,7 +24,7 @@ def label_turns(texts: pl.Series, *, model: Model | None = None) -> pl.Series:
     if distinct.is_empty():
         return texts
     model = model or _shipped_model()
-    classes = np.concatenate([model.classify(extract_features(batch), len(batch)) for batch in _batches(distinct)])
+    classes = np.concatenate([model.scores(read(batch)).argmax(axis=1) for batch in _batches(distinct)])
     return texts.replace_strict(distinct, pl.Series(LABELS).gather(classes), return_dtype=pl.String)
 
 

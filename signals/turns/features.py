@@ -1,4 +1,4 @@
-"""Hashed features of a message: its words, their spelling, and its cues in order."""
+"""What the model reads of a message: hashed sequences for its linear part, and rows for each word for its network."""
 
 from collections.abc import Iterator
 from itertools import count
@@ -8,72 +8,79 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from .lexicon import find_cues, run_starts
-from .sentences import OPEN, split_sentences
+from .arrays import Hashes, Indices, Mask, bucket, mix, places
+from .lexicon import cue_runs, find_cues
+from .prose import prose
+from .words import Words, split_words
 
 BUCKET_BITS = 17
-_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+_WORD_BITS = 15
+_MOST_CUES, _PLACES = 128, 4
+_ROW_COUNTS = (1 << _WORD_BITS, 1 << _WORD_BITS, _MOST_CUES, _MOST_CUES, _PLACES * _PLACES * 8)
+WORD_ROWS, ROWS = sum(_ROW_COUNTS[:2]), sum(_ROW_COUNTS)
+_BEGINNING = 4  # letters, which stand in for a stem
 _CUE_REACH = 4
 _MESSAGE_START, _SENTENCE_START, _SENTENCE_END, _MESSAGE_END = range(1000, 1004)
-_FAMILY_WEIGHTS = {"spelling": 0.5, "words": 1.0, "cues": 1.0}
 
-Hashes = NDArray[np.uint64]
-Indices = NDArray[np.int64]
+
+class Reading(NamedTuple):
+    words: Words
+    cues: Indices
 
 
 class Items(NamedTuple):
-    """Letters, words, cues or hashes of them, each with its sentence."""
+    """Words, cues or hashes of them, each with its sentence."""
 
     hashes: Hashes
     sentence: Indices
 
-    def where(self, mask: NDArray[np.bool_]) -> "Items":
+    def where(self, mask: Mask) -> "Items":
         return Items(self.hashes[mask], self.sentence[mask])
 
 
 class Features(NamedTuple):
-    family: str
     message: Indices
     bucket: Indices
     value: NDArray[np.float64]
 
 
-def extract_features(texts: pl.Series) -> Iterator[Features]:
-    """Sparse features of one or more messages, none null. No feature depends on another message."""
-    sentences = split_sentences(texts)
-    tokens, message = sentences["tokens"], sentences["message"].to_numpy().astype(np.int64)
-    letters, words = _letters_and_words(tokens)
-    cue_sentence, cue = find_cues(sentences)
-    cues = Items(cue.astype(np.uint64), cue_sentence)
-    place = np.arange(len(message)) - run_starts(message)[message]
-    families = {
-        "spelling": (words, [_grams(letters, message, (0, 1, 2, 3))]),
-        "words": (words, [words, *_phrases(words, message)]),
-        "cues": (cues, [*_cue_grams(cues, message, opening=place == 0), *_phrases(cues, message)]),
-    }
+def read(texts: pl.Series) -> Reading:
+    """One or more messages, none null. Nothing that is read from one depends on another."""
+    words = split_words(texts.to_frame("text").select(prose(pl.col("text"))).to_series())
+    return Reading(words, find_cues(words))
+
+
+def word_rows(reading: Reading) -> Indices:
+    """Five rows of the network's table for each word: itself, its beginning, its cue, its sentence's, and its place."""
+    words, cues = reading
+    sentence, lengths, sentences = words.sentence, np.bincount(words.sentence), np.bincount(words.message)
+    in_sentence, in_message = places(lengths), places(sentences)
+    closing = in_message == sentences[words.message] - 1
+    setting = (np.minimum(in_message, _PLACES - 1) * 2 + closing) * 2 + words.asks
+    place = (setting[sentence] * _PLACES + np.minimum(in_sentence, _PLACES - 1)) * 2
+    place[np.cumsum(lengths) - 1] += 1
+    hashed = [bucket(words.hashes(letters), _WORD_BITS) for letters in (None, _BEGINNING)]
+    rows = np.stack([*hashed, cues, cues[in_sentence == 0][sentence], place])
+    return rows + np.cumsum([0, *_ROW_COUNTS[:-1]])[:, None]
+
+
+def sequences(reading: Reading) -> Iterator[Features]:
+    """Sparse features: words and cues, alone and in order."""
+    message, sentence = reading.words.message, reading.words.sentence
+    words = Items(reading.words.hashes(), sentence)
+    runs = cue_runs(*reading)
+    cues = Items(reading.cues[runs].astype(np.uint64), sentence[runs])
+    place = places(np.bincount(message))
+    families = (
+        (words, [words, Items(reading.words.hashes(_BEGINNING), sentence), *_phrases(words, message)]),
+        (cues, [*_cue_grams(cues, message, opening=place == 0), *_phrases(cues, message)]),
+    )
     kinds = count(1)
-    for family, (items, grams) in families.items():
+    for items, grams in families:
         # A long sentence must not outshout a short one, and the verdict mostly comes first.
-        length = np.bincount(items.sentence, minlength=len(message))
-        value = _FAMILY_WEIGHTS[family] / np.sqrt(length + 2.0) / (1 + place / 2)
+        value = 1 / np.sqrt(np.bincount(items.sentence) + 2.0) / (1 + place / 2)
         for hashes, sentence in grams:
-            bucket = _mix(hashes, np.uint64(next(kinds))) >> np.uint64(64 - BUCKET_BITS)
-            yield Features(family, message[sentence], bucket.astype(np.int64), value[sentence])
-
-
-def _mix(hashes: Hashes, more: Hashes | np.uint64) -> Hashes:
-    """Plain 64-bit arithmetic, so that it is the same on every machine and in every version of every library."""
-    mixed = hashes * _MULTIPLIER + more
-    return (mixed ^ (mixed >> np.uint64(29))) * _MULTIPLIER
-
-
-def _letters_and_words(tokens: pl.Series) -> tuple[Items, Items]:
-    letters = np.frombuffer(tokens.str.join("").item().encode("utf-32-le"), "<u4").astype(np.uint64)
-    sentence = np.repeat(np.arange(len(tokens)), tokens.str.len_chars().to_numpy())
-    starts = np.flatnonzero(letters == ord(OPEN))
-    place = np.arange(len(letters)) - np.repeat(starts, np.diff(starts, append=len(letters)))
-    words = np.add.reduceat(_mix(letters, place.astype(np.uint64)), starts)
-    return Items(letters, sentence), Items(words, sentence[starts])
+            yield Features(message[sentence], bucket(mix(hashes, np.uint64(next(kinds))), BUCKET_BITS), value[sentence])
 
 
 def _grams(items: Items, message: Indices, offsets: tuple[int, ...]) -> Items:
@@ -81,7 +88,7 @@ def _grams(items: Items, message: Indices, offsets: tuple[int, ...]) -> Items:
     places = max(len(items.hashes) - offsets[-1], 0)
     hashes = items.hashes[:places]
     for offset in offsets[1:]:
-        hashes = _mix(hashes, items.hashes[offset : offset + places])
+        hashes = mix(hashes, items.hashes[offset : offset + places])
     owner = message[items.sentence]
     return Items(hashes, items.sentence[:places]).where(owner[:places] == owner[offsets[-1] :])
 
@@ -102,7 +109,7 @@ def _phrases(items: Items, message: Indices) -> list[Items]:
     return [_grams(framed, message, (0, 1)), _grams(framed, message, (0, 1, 2))]
 
 
-def _cue_grams(cues: Items, message: Indices, *, opening: NDArray[np.bool_]) -> list[Items]:
+def _cue_grams(cues: Items, message: Indices, *, opening: Mask) -> list[Items]:
     """Single cues, and pairs of them with any plain words between."""
     cues = cues.where(cues.hashes != 0)
     framed = _framed(cues, message)

@@ -1,7 +1,9 @@
 import json
+import re
 import subprocess
 import sys
 
+import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given
@@ -10,8 +12,9 @@ from statsmodels.stats.proportion import proportion_confint
 
 from tautrace.signals.turns import LABELS, classifier, label_turns
 from tautrace.signals.turns.accuracy import class_scores
-from tautrace.signals.turns.lexicon import find_cues, load_lexicon
-from tautrace.signals.turns.sentences import split_sentences
+from tautrace.signals.turns.features import read
+from tautrace.signals.turns.lexicon import cue_runs, load_lexicon
+from tautrace.signals.turns.phrases import Phrases
 from training.examples import written_examples
 
 TRACE = '\n  File "job.py", line 3, in run\nKeyError: 3'
@@ -19,6 +22,10 @@ TRACE = '\n  File "job.py", line 3, in run\nKeyError: 3'
 
 def labels(*texts):
     return label_turns(pl.Series(texts, dtype=pl.String)).to_list()
+
+
+def hashes(text):
+    return read(pl.Series([text])).words.hashes().tolist()
 
 
 def test_the_worked_log(shared):
@@ -40,6 +47,13 @@ def test_what_each_class_means():
         "Please list the open invoices, thanks": "neutral",
         'Translate "this is terrible" into Polish': "neutral",
         "yes, go for it": "neutral",
+        "but the workers don't share memory, so shouldn't this live in the database?": "correction",
+        "I thought we had dropped that option": "correction",
+        "when I press upload nothing happens, any idea why?": "complaint",
+        "would a second index help here? what do you think?": "neutral",
+        "nice, commit it and start on the mailer": "praise",
+        "la tabla sigue sin aparecer": "complaint",
+        "保存以后页面打不开了": "complaint",
     }
     assert dict(zip(cases, labels(*cases), strict=True)) == cases
 
@@ -76,9 +90,55 @@ def test_batches_change_nothing(monkeypatch):
 
 def test_a_huge_paste_is_cut_and_the_words_around_it_are_kept():
     text = f"Still failing:{TRACE * 100_000}\nUse `get` instead."
-    tokens = split_sentences(pl.Series([text]))["tokens"]
-    assert (tokens[0], tokens[-1]) == ("<still><failing><:><⌧>", "<use><0><instead>")
-    assert split_sentences(pl.Series(["word " * 10**6]))["tokens"].str.len_chars().sum() < 1000
+    assert hashes(text) == hashes("still failing: ⌧\nuse 0 instead")
+    assert len(hashes("word " * 10**6)) < 200
+
+
+@pytest.mark.parametrize(
+    ("text", "sentences"),
+    [
+        ("One two. Three?! Four, five", [2, 2, 3]),
+        ("why?? ok", [3, 1]),
+        ("不对。再来", [2, 2]),
+        ("a. b. c. d. e. f f. g g g. h h h h", [1, 1, 1, 1, 1, 3, 4]),
+        ("...", [1]),
+    ],
+)
+def test_sentences_have_these_many_words(text, sentences):
+    assert np.bincount(read(pl.Series([text])).words.sentence).tolist() == sentences
+
+
+@pytest.mark.parametrize(
+    ("paste", "mark"),
+    [
+        ("2031-05-06 07:08:09 INFO ready", "⌨"),
+        ("me@box:~/app$ ls", "⌨"),
+        ('"id":3,"name":"x"', "⌨"),
+        ("GET /cart 200 in 4ms", "⌨"),
+        ("Error loading cart: timeout", "⌧"),
+        ("Type error: no such property", "⌧"),
+    ],
+)
+def test_a_pasted_line_is_one_mark(paste, mark):
+    assert hashes(f"see\n{paste}") == hashes(f"see {mark}")
+
+
+@pytest.mark.parametrize("text", ["Error handling comes next", "GET /cart should be cached"])
+def test_prose_that_begins_like_a_paste_is_kept(text):
+    assert len(hashes(text)) >= 4
+
+
+@given(st.lists(st.sampled_from(["a", "b", "c", "cd", "cde"]), min_size=1, max_size=12))
+def test_phrases_are_found_as_a_regular_expression_finds_them(words):
+    written = ["a b a", "b cd*", "a b", "b a", "cd*", "a"]  # the longest first
+    phrases, numbers = Phrases.build(pl.Series(written))
+    pattern = "|".join(f"({phrase.replace('*', '[a-z]*')} )" for phrase in written) + "|[a-z]+ "
+    expected = [
+        numbers[match.lastindex - 1] if match.lastindex else -1
+        for match in re.finditer(pattern, " ".join(words) + " ")
+        for _ in match[0].split()
+    ]
+    assert phrases.find(read(pl.Series([" ".join(words)])).words).tolist() == expected
 
 
 @pytest.mark.parametrize(
@@ -94,7 +154,8 @@ def test_a_huge_paste_is_cut_and_the_words_around_it_are_kept():
 )
 def test_cues_follow_negation_the_longest_phrase_and_the_language(text, cues):
     names = load_lexicon().cues
-    assert [names[cue] for cue in find_cues(split_sentences(pl.Series([text])))[1]] == cues
+    reading = read(pl.Series([text]))
+    assert [names[cue] for cue in reading.cues[cue_runs(*reading)]] == cues
 
 
 def test_labelling_needs_no_learning_library():

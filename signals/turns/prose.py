@@ -1,25 +1,30 @@
-"""Cut a message down to the sentences that the person wrote, as lower-case tokens. Pastes become single marks."""
+"""Cut a message down to what the person wrote, in one spelling. Pastes become single marks."""
 
 import polars as pl
 
-OPEN, CLOSE = "<", ">"
 _CODE, _PASTED_ERROR, _QUOTE = "⌨", "⌧", "❝"
 
 # A verdict comes at the start of a message, or after a paste at its end. These bound the work on any message.
 _HEAD_CHARACTERS, _TAIL_CHARACTERS = 2000, 500
 LONGEST_READ = _HEAD_CHARACTERS + _TAIL_CHARACTERS
-_FIRST_SENTENCES, _LAST_SENTENCES = 5, 2
-_SENTENCE_TOKENS = 48
 
 _EDGE = r"(?-u:\b)"
 _ERROR = (
     rf"{_EDGE}(?:[A-Za-z.]+(?:Error|Exception)(?::| at )|Traceback \(|Uncaught |Segmentation fault|ERROR|ERR!"
-    rf"|FAIL(?:ED)?{_EDGE}|E[A-Z]{{4,12}}:|[Ee]rror(?:\[[A-Z0-9]+\]| TS[0-9]+):|(?:panic|fatal|Error): )|^error: "
+    rf"|FAIL(?:ED)?{_EDGE}|E[A-Z]{{4,12}}:|[Ee]rror(?:\[[A-Z0-9]+\]| TS[0-9]+):|(?:panic|fatal|Error|Type error): "
+    r"|ERR_[A-Z]{3})|^(?:error: |Error [a-z]+ing [^:\n]*: |[ \t]+at .*:[0-9])"
     r"|: (?:error: |syntax error|undefined: |command not found|No such file)|\*\*\* \[|\[error\]"
 )
-_MACHINE_LINE = (
-    r"^(?:(?: {2,}|\t)[^\s*•0-9-]|[ \t]*(?:[$>{}|│⎿❯➜]|<[a-z/]|//|#!|@@|[0-9]{4}-[0-9]{2}-|\[?[0-9]{2}:[0-9]{2}:)).*$"
-    r"|^.*(?:\{|\);|\};)[ \t]*$"
+_TIME = r"[0-9]{2}:[0-9]{2}:"
+_MACHINE_LINE = "|".join(
+    (
+        r"^(?: {2,}|\t)[^\s*•0-9-].*$",  # indented, but not a list
+        r"^[ \t]*(?:[$>{}|⎿❯➜─-╿]|[0-9]+ \||<[a-z/]|//|#!|@@).*$",  # code and tables
+        r'^.*(?:\{|\);|\};|":["0-9{].*)[ \t]*$',  # code and JSON
+        r"^(?:[a-z0-9_.-]+@[A-Za-z0-9_.-]+[: ].*[$%#] |PS [A-Z]:).*$",  # a shell's prompt
+        rf"^[ \t]*(?:[0-9]{{4}}-[0-9]{{2}}-|\[?{_TIME}|\[[A-Za-z:-]+\] |(?:GET|POST) /\S* [0-9]).*$",  # logs
+        rf"[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}[T ]{_TIME}.*$",
+    )
 )
 _PASTES = (
     (r"(?s)```(.*?)(?:```|$)", "\x01${1}\x02"),
@@ -33,7 +38,7 @@ _PASTES = (
     # A run of pastes is one, and ends the sentence that introduces it.
     (rf"[\s{_CODE}]*{_PASTED_ERROR}[\s{_CODE}{_PASTED_ERROR}]*", f" {_PASTED_ERROR}\n"),
     (rf"\s*{_CODE}[\s{_CODE}]*", f" {_CODE}\n"),
-    (r'"[^"\n]{1,200}"|“[^”\n]{1,200}”|«[^»\n]{1,200}»|„[^“\n]{1,200}“|「[^」\n]{1,200}」', _QUOTE),
+    (r'"[^"\n]+"|“[^”\n]+”|«[^»\n]+»|„[^“\n]+“|「[^」\n]+」', _QUOTE),
 )
 _FOLDED = {
     **dict(zip("áàâãäåéèêëíìîïóòôõöúùûüçñё’‘ʼ–", "aaaaaaeeeeiiiiooooouuuucnе'''—", strict=True)),
@@ -56,29 +61,15 @@ _SPELLINGS = (
     ("'", ""),
     (r"(a)aa+|(e)ee+|(i)ii+|(o)oo+|(u)uu+|(s)ss+|(y)yy+|(h)hh+|(m)mm+", "$1$2$3$4$5$6$7$8$9"),
 )
-_SENTENCE = r"[\p{L}\p{N}\p{So}¿][^.?!。\n]*[.?!。]*|\?+"
-# Scripts without spaces are read a character at a time.
-_TOKEN = r"[a-z0-9а-яіїєґ]{1,24}|[\p{L}\p{So},:;、—?¿]"
 
 
-def split_sentences(texts: pl.Series) -> pl.DataFrame:
-    """The columns `message` (its place in `texts`) and `tokens`, with at least one row for each message."""
-    prose = _replace(_ends(pl.col("text")).str.strip_chars().str.replace_all("\r", "").str.normalize("NFKC"), _PASTES)
-    found = pl.col("found")
-    last = found.list.slice(_FIRST_SENTENCES).list.tail(_LAST_SENTENCES)
-    return (
-        texts.to_frame("text")
-        .select(found=_fold(prose).str.extract_all(_SENTENCE))
-        .select(pl.concat_list(found.list.head(_FIRST_SENTENCES), last))
-        .with_row_index("message")
-        .explode("found", empty_as_null=True)
-        .select("message", tokens=_tokens(found.fill_null("")))
-    )
+def prose(text: pl.Expr) -> pl.Expr:
+    return fold(_replace(_ends(text).str.strip_chars().str.replace_all("\r", "", literal=True), _PASTES))
 
 
-def phrase_tokens(phrase: pl.Expr) -> pl.Expr:
-    """A phrase in the form that it has inside `tokens`."""
-    return _tokens(_fold(phrase.str.normalize("NFKC")))
+def fold(text: pl.Expr) -> pl.Expr:
+    """Lower case without accents, after a space, and with each name from code as `0`."""
+    return _replace((" " + text).str.normalize("NFKC").str.to_lowercase().str.replace_many(_FOLDED), _SPELLINGS)
 
 
 def _ends(text: pl.Expr) -> pl.Expr:
@@ -90,11 +81,3 @@ def _replace(text: pl.Expr, replacements: tuple[tuple[str, str], ...]) -> pl.Exp
     for pattern, replacement in replacements:
         text = text.str.replace_all(pattern, replacement)
     return text
-
-
-def _fold(text: pl.Expr) -> pl.Expr:
-    return _replace((" " + text).str.to_lowercase().str.replace_many(_FOLDED), _SPELLINGS)
-
-
-def _tokens(sentence: pl.Expr) -> pl.Expr:
-    return OPEN + sentence.str.extract_all(_TOKEN).list.head(_SENTENCE_TOKENS).list.join(CLOSE + OPEN) + CLOSE
