@@ -78,5 +78,6 @@ class Fit:
     def df(self, contrasts: Floats) -> Floats:
         """Contrasts by outcomes: Satterthwaite's degrees of freedom, from the arms' effective clusters."""
         clusters = np.maximum(self.effective_clusters, 2)
-        welch = ratio((contrasts**2 @ (1 / clusters)) ** 2, contrasts**4 @ (1 / (clusters**2 * (clusters - 1))), np.inf)
+        squared = contrasts**2
+        welch = ratio((squared @ (1 / clusters)) ** 2, squared**2 @ (1 / (clusters**2 * (clusters - 1))), np.inf)
         return np.maximum(np.minimum(welch, self.all_clusters - 1), 1)

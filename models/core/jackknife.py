@@ -4,6 +4,8 @@ Deleting a cluster moves the coefficients by (X'WX)^-1 X' r, where r are the clu
 without it. Those follow from the full fit by one small solve a cluster, so nothing is fitted again.
 """
 
+from functools import partial
+
 import numpy as np
 
 from ..arrays import Floats, Ints, Mask, dense, ratio, sums
@@ -52,9 +54,12 @@ def _deleted(fit: Regression, rows: Ints) -> Floats:
     starts = np.flatnonzero(np.diff(cluster, prepend=-1))
     sizes = np.diff(starts, append=len(cluster))
     moved = np.empty(len(keys))  # how far each cell's fitted value falls without the cluster
+    # Where the clusters share a few cells, each pair of cells is worked out once.
+    few_cells = len(fit.block) ** 2 <= min(_BATCH_VALUES, 4 * sizes @ sizes)
+    hats = _hat(fit, np.arange(len(fit.block))[None])[0] if few_cells else None
     for size in np.unique(sizes).tolist():
         members = starts[sizes == size, None] + np.arange(size)
-        solve = _among_cells if size <= _BATCHED_CELLS else _among_columns
+        solve = partial(_among_cells, hats=hats) if size <= _BATCHED_CELLS else _among_columns
         step = max(_BATCH_VALUES // (size * max(size, fit.sample.width)), 1) if size <= _BATCHED_CELLS else 1
         for first in range(0, len(members), step):
             batch = members[first : first + step]
@@ -62,13 +67,19 @@ def _deleted(fit: Regression, rows: Ints) -> Floats:
     return fit.residual[rows] + fit.weight[rows] * moved[pair]
 
 
-def _among_cells(fit: Regression, cells: Ints, weight: Floats, residual: Floats) -> Floats:
-    """Many small clusters of one size at once: solve (I - hat W) moved = hat r."""
+def _hat(fit: Regression, cells: Ints) -> Floats:
+    """For each row of `cells`: how far a unit of weight in one cell moves the fitted value of another."""
     centred, block = fit.centred(cells), fit.block[cells]
     through = (centred.reshape(cells.size, -1) @ fit.identified.inverse).reshape(centred.shape)
     hat = through @ centred.transpose(0, 2, 1)
     if not fit.sample.nested:
         hat += (block[:, :, None] == block[:, None, :]) * ratio(1.0, fit.block_weight[block])[:, :, None]
+    return hat
+
+
+def _among_cells(fit: Regression, cells: Ints, weight: Floats, residual: Floats, hats: Floats | None) -> Floats:
+    """Many small clusters of one size at once: solve (I - hat W) moved = hat r."""
+    hat = _hat(fit, cells) if hats is None else hats.take(cells[:, :, None] * len(hats) + cells[:, None, :])
     system = _RIDGE * np.eye(cells.shape[1]) - hat * weight[:, None, :]
     return np.asarray(np.linalg.solve(system, hat @ residual[:, :, None])[:, :, 0], np.float64)
 
