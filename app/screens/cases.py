@@ -26,10 +26,11 @@ _KINDS = {
 
 def show(view: View, cases: pl.DataFrame, arms: list[str]) -> None:
     counts = {name: cases.filter(wanted)["case_id"].n_unique() for name, (_, wanted) in _KINDS.items()}
+    unsolved = f"{counts['unsolved']:,} never passed" if counts["unsolved"] else "all passed at least once"
     ui.section(
         "Case by case",
         f"Of {views.counted(counts['all'], 'case')}, {counts['flaky']:,} pass only sometimes for some arm, and "
-        f"{counts['unsolved'] or 'none'} never passed. The hardest come first.",
+        f"{unsolved}. The hardest come first.",
     )
     with st.container(horizontal=True):
         options = {name: f"{label} ({counts[name]:,})" for name, (label, _) in _KINDS.items()}

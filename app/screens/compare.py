@@ -110,7 +110,7 @@ def _cards(view: View, found: views.Comparison) -> None:
 
 def _cost(found: views.Comparison) -> ui.Html:
     if found.cost_saved is None:
-        return ui.card("Cost a session", "Not known", "One side or both has no price.")
+        return ui.card("Cost a session", "Not known", "Too few sessions side by side have a price.")
     value = f"{figures.money(abs(found.cost_saved))} {'less' if found.cost_saved >= 0 else 'more'}"
     low, high = found.cost_saved_low, found.cost_saved_high
     doubt = " The gap could be chance." if low is None or high is None or low < 0 < high else ""

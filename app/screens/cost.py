@@ -37,11 +37,7 @@ def show(view: View) -> None:
             )
             sureness = st.container()
     frontier = sum(arm["on_frontier"] is not None for arm in standing.arms) >= 2
-    ui.chart(
-        view.pictures.costs(standing, margin),
-        "Up and to the left is better, and the bars are 95% intervals. The line joins the frontier; a hollow arm has a "
-        "cheaper and better rival. Arms above the dashed line are within your margin of the leader." * frontier,
-    )
+    ui.chart(view.pictures.costs(standing, margin), views.FRONTIER_KEY * frontier)
     if standing.priced:
         ui.show(_table(view, standing))
     measures = view.table("measures")

@@ -8,8 +8,10 @@ import socket
 import sys
 import tomllib
 from collections.abc import Iterator
+from contextlib import suppress
 from importlib.resources import files
 from typing import Annotated, Any
+from urllib.parse import urlsplit
 
 import typer
 
@@ -45,6 +47,7 @@ def command(
     from .. import api  # loaded before the server starts, so that the first visitor does not wait for it
     from ..config import load_config
 
+    public_name = host_of(public_name) if public_name else None
     hidden = hide_transcripts or not load_config(config).app.show_transcripts
     if runs := api.list_runs(store):
         api.views.explorer_for(store, runs[0])
@@ -67,6 +70,15 @@ def command(
     arguments = [str(store), "hide" if hidden else "show"]
     gc.freeze()  # Streamlit collects garbage after every page, and need not look through the libraries each time
     streamlit.main(["run", str(app.joinpath("entry.py")), *flags, "--", *arguments], prog_name="tautrace app")
+
+
+def host_of(address: str) -> str:
+    """The name alone, as Streamlit would refuse every connection if given a scheme or a port with it."""
+    with suppress(ValueError):
+        parts = urlsplit(address if "://" in address else f"//{address}")
+        if parts.hostname and not parts.path.strip("/") and "*" not in parts.hostname:
+            return parts.hostname
+    raise UsageError(f"--public-name takes one host name with no path, such as agents.example.com, not {address!r}.")
 
 
 def _keep_freed_memory() -> None:

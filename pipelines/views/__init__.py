@@ -20,13 +20,15 @@ from .pictures import MOST_LINES, Pictures, fullest_signal
 from .report import report
 from .scope import Scope
 from .standing import Row, Standing, cost_against, cost_answer, difference_from_reference, next_cheaper, split_lead
-from .terms import DESIGNS, FAILURE_KINDS, TERMS, VERDICTS, WARNINGS
+from .sureness import Sureness, doubt, rival_of, sureness_from
+from .terms import DESIGNS, FAILURE_KINDS, FRONTIER_KEY, TERMS, VERDICTS, WARNINGS
 from .transcript import Transcript, Unit, example_differences, read_transcript
 
 __all__ = [
     "DESIGNS",
     "FAILURE_KINDS",
     "FORMATS",
+    "FRONTIER_KEY",
     "MOST_LINES",
     "SIMULATED",
     "TERMS",
@@ -45,6 +47,7 @@ __all__ = [
     "Scope",
     "Sheet",
     "Standing",
+    "Sureness",
     "TautraceError",
     "Transcript",
     "Unit",
@@ -57,6 +60,7 @@ __all__ = [
     "counted",
     "current_run_id",
     "difference_from_reference",
+    "doubt",
     "drill_answer",
     "example_differences",
     "explorer_for",
@@ -69,10 +73,12 @@ __all__ = [
     "next_cheaper",
     "read_transcript",
     "report",
+    "rival_of",
     "session_answer",
     "sheet",
     "split_lead",
     "stamp",
+    "sureness_from",
     "table_names",
     "visible",
-]  # fmt: skip
+]

@@ -85,7 +85,7 @@ class Explorer:
     def title(self, signal: str) -> str:
         if signal == "net_improvement":
             return "Net Improvement"
-        return self.signals[signal].title if signal in self.signals else signal
+        return next((spec.title for spec in self.snapshot.manifest.signals if spec.name == signal), signal)
 
     def with_titles(self, text: str) -> str:
         """A sentence from the estimator, with each signal called what the pages call it."""

@@ -56,24 +56,24 @@ class Pictures:
         return self.point(arm, "cost_per_session", "cost_low", "cost_high")
 
     def effects_over_time(self, trends: pl.DataFrame) -> Chart | None:
-        rows = self._in_board_order(trends.drop_nulls("net_improvement"))
+        rows = self.in_board_order(trends.drop_nulls("net_improvement"))
         series = [(_period(row), self.point(row, "net_improvement", "ci_low", "ci_high")) for row in rows]
         return line_chart(series, self.net_title, "points") if series else None
 
     def shares_over_time(self, trends: pl.DataFrame) -> Chart:
-        return share_chart([(_period(row), self.point(row, "share")) for row in self._in_board_order(trends)])
+        return share_chart([(_period(row), self.point(row, "share")) for row in self.in_board_order(trends)])
 
     def repeats(self, pass_k: pl.DataFrame, column: str = "pass_hat_k") -> Chart | Drawing | None:
         points = [
             (row["k"], self.point(row, column, f"{column}_low", f"{column}_high"))
-            for row in self._in_board_order(pass_k)
+            for row in self.in_board_order(pass_k)
         ]
         if pass_k["k"].n_unique() == 1:
             return interval_chart([point for _, point in points], "Cases passed", "percent")
         title = "All k tries pass (pass^k)" if column == "pass_hat_k" else "Any of k tries passes (pass@k)"
         return line_chart(points, title, "percent", along="Tries at a case (k)")
 
-    def _in_board_order(self, table: pl.DataFrame) -> list[Row]:
+    def in_board_order(self, table: pl.DataFrame) -> list[Row]:
         """So that every legend lists the arms alike."""
         places = {arm: place for place, arm in enumerate(self.explorer.arms(self.component))}
         return sorted(table.to_dicts(), key=lambda row: places.get(row["arm"], len(places)))

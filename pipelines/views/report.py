@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
+from ...models.decide.compare import compare
 from ..exports.figures import money, number, percent, points, rank_span, span
 from ..exports.markup import html_document, html_stamp, html_table
 from ..exports.stamp import SIMULATED, stamp
@@ -12,11 +13,13 @@ from ..exports.text import html_text
 from ..store.snapshot import Snapshot
 from .answers import health_answer, reliability_answer, trends_answer
 from .charts import STYLE_SHEET, Chart, Drawing
+from .estimates import ESTIMATOR_COLUMNS
 from .explorer import Explorer
 from .pictures import MOST_LINES, Pictures, fullest_signal
 from .scope import Scope
 from .standing import Standing, cost_answer
-from .terms import DESIGNS, FAILURE_KINDS, TERMS
+from .sureness import Sureness, doubt, rival_of, sureness_from
+from .terms import DESIGNS, FAILURE_KINDS, FRONTIER_KEY, TERMS
 
 _CHART_WIDTH = 900
 _FONT = {"font": "Arial, Liberation Sans, sans-serif"}  # as wide for the reader as for the converter
@@ -70,6 +73,9 @@ def _component(explorer: Explorer, component: str) -> Iterator[str]:
     pictures, signals = Pictures(explorer, component), standing.signals(list(explorer.signals))
     yield f"<h2>Which {html_text(component)}?</h2>"
     yield _paragraph(explorer.with_titles(standing.headline), "answer")
+    if standing.ranked:
+        sureness = _sureness(explorer, component, standing)
+        yield f"<p><b>{html_text(sureness.word)}.</b> {html_text(sureness.why)}</p>"
     yield _paragraph(DESIGNS[standing.design], "caution" if standing.design == "observational" else "note")
     if standing.ranked:
         yield _figure(pictures.board(standing))
@@ -85,8 +91,19 @@ def _component(explorer: Explorer, component: str) -> Iterator[str]:
     yield "<h3>Cost</h3>"
     yield _paragraph(cost_answer(standing, margin, explorer.unit))
     yield _figure(pictures.costs(standing, margin))
+    if sum(arm["on_frontier"] is not None for arm in standing.arms) >= 2:
+        yield _paragraph(FRONTIER_KEY, "note")
     yield from _over_time(pictures, standing)
     yield from _reliability(pictures, standing)
+
+
+def _sureness(explorer: Explorer, component: str, standing: Standing) -> Sureness:
+    if found := doubt(explorer, component, standing):
+        return found
+    sides = ({component: arm["arm"]} for arm in (standing.ranked[0], rival_of(explorer, component, standing)))
+    # Not through the explorer, whose helper process a script or a notebook may be unable to start.
+    compared = compare(explorer.sessions(ESTIMATOR_COLUMNS), explorer.snapshot.settings, *sides, segments=False)
+    return sureness_from(explorer, component, compared)
 
 
 def _board(standing: Standing, unit: str) -> pl.DataFrame:
@@ -137,8 +154,9 @@ def _reliability(pictures: Pictures, standing: Standing) -> Iterator[str]:
         rows = (
             {"Arm": row["arm"], "Failed attempts": number(row["failures"])}
             | {term: percent(row[c]) for term, c in kinds.items()}
-            for row in completion.to_dicts()
+            for row in pictures.in_board_order(completion)
         )
+        yield _paragraph("Of the attempts that failed, the share of each kind. One can be of several.", "note")
         yield html_table(pl.DataFrame(rows))
 
 

@@ -37,6 +37,11 @@ TERMS = {
     "Knowing-doing gap": "Of the steps at which the agent had named a real problem, the share with harm anyway.",
 }
 
+FRONTIER_KEY = (
+    "Up and to the left is better, and the bars are 95% intervals. The line joins the frontier; a hollow arm has a "
+    "cheaper and better rival. Arms above the dashed line are within the margin of the leader."
+)
+
 DESIGNS = {
     "randomised": "Arms were drawn at random, so a difference is caused by the arm.",
     "paired": "The arms ran the same cases, so they are compared like for like.",

@@ -66,3 +66,9 @@ def test_a_reference_still_picks_among_arms_that_never_met(tmp_path):
         scope = Scope(baselines=(("model", reference),))
         assert set(explorer.tables(scope, "model").tables["leaderboard"].drop_nulls("rank")["arm"]) == ranked
         assert_as_fresh(explorer, scope, "model")
+
+
+def test_observational_logs_are_estimated_in_the_helper_process(tmp_path):
+    explorer = Explorer(logs.store_of(tmp_path, logs.trial({"a": 40, "b": 60}, 600, randomised=False)))
+    assert_as_fresh(explorer, Scope(weights=(("confirmed_success", 2.0),)), "model")
+    assert explorer.find_routing(Scope(), "model").tables["routing"].height

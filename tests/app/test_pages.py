@@ -10,7 +10,10 @@ import pytest
 from streamlit.components.v2.component_manager import BidiComponentManager
 from streamlit.testing.v1 import AppTest
 
+from tautrace.pipelines.cli.app import host_of
 from tautrace.pipelines.config import Config
+from tautrace.pipelines.errors import UsageError
+from tautrace.pipelines.views import report
 from tests.app import logs
 from tests.support import tautrace
 
@@ -78,6 +81,15 @@ def test_two_arms_lead_with_the_difference_from_the_incumbent(two_arms):
     assert re.search(r"young is 2[45]\.\d points ahead of old, the incumbent \(95% interval", text)
     assert "The model to ship young" in text
     assert "$0.03 a session 40% less than old" in text
+
+
+def test_the_report_is_as_sure_as_the_card(two_arms, tmp_path):
+    assert "How sure Clearly ahead" in text_of(two_arms, "leaderboard")
+    assert "<b>Clearly ahead.</b>" in report(two_arms)
+    # 30 sessions a side separate 90% from 20% on the board, but `compare` wants 50.
+    early = logs.store_of(tmp_path, logs.trial({"old": 20, "young": 90}, 30))
+    assert "How sure Too early to switch" in text_of(early, "leaderboard")
+    assert "<b>Too early to switch.</b>" in report(early)
 
 
 def test_the_cheapest_arm_depends_on_the_margin(tmp_path):
@@ -157,6 +169,17 @@ def test_the_app_loads_no_heavy_library():
     heavy = "{'econml', 'sklearn', 'statsmodels', 'dagster', 'altair', 'pandas'}"
     code = f"import sys, tautrace.app.main; print(sorted({heavy} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "[]\n"
+
+
+@pytest.mark.parametrize("given", ["agents.example.com", "Agents.example.com:8443", "https://agents.example.com/"])
+def test_a_public_name_may_be_pasted_from_the_address_bar(given):
+    assert host_of(given) == "agents.example.com"
+
+
+@pytest.mark.parametrize("given", ["example.com/agents", "*", "https://", "["])
+def test_a_public_name_that_could_not_work_is_refused(given):
+    with pytest.raises(UsageError, match="one host name"):
+        host_of(given)
 
 
 def test_a_port_in_use_is_a_plain_error(tmp_path):
