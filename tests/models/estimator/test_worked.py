@@ -78,6 +78,12 @@ def test_an_arm_that_never_fails_has_the_pooled_binomial_variance():
     assert found["rate_low"] < 0.85
 
 
+@pytest.mark.parametrize("p", [0.11, 0.17, 0.23, 0.29, 0.31, 0.37, 0.43])
+def test_exactly_ten_failures_need_no_floor_however_the_weights_round(p):
+    found = by_arm(counts(("a", 990, 1000, 0, p), ("b", 500, 1000, 0, 1 - p)), "effects")
+    assert found["a"]["se"] == approx(np.sqrt((0.99 * 0.01 + 0.25) / 1000) / 2, rel=0.01)
+
+
 def test_paired_interval_is_that_of_the_paired_t_test():
     gaps = np.array([0.1, 0.2, 0.0, 0.3, 0.1, 0.2, 0.1, -0.1, 0.2, 0.1])
     base = np.linspace(0.2, 0.6, 10)
