@@ -10,6 +10,7 @@ setup: .venv/installed
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --constraint requirements-dev.txt uv
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --requirement requirements-dev.txt --editable .
+	$(BIN)/python -m compileall -q app models pipelines signals
 	touch $@
 
 demo: setup

@@ -83,4 +83,4 @@ def _fit_linear(reading: Reading, classes: Indices, weights: np.ndarray) -> tupl
     regression = LogisticRegression(C=_INVERSE_PENALTY, max_iter=200).fit(design, classes, weights)
     slopes = regression.coef_[:-1] - regression.coef_[-1]
     step = np.abs(slopes).max() / 127
-    return Linear(np.rint(slopes / step).astype(np.int8), step), regression.intercept_
+    return Linear(np.rint(slopes / step).astype(np.int8, order="C"), step), regression.intercept_

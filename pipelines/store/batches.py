@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -52,15 +53,18 @@ def _as_parquet(events: pl.DataFrame) -> memoryview:
     strings = events.select(pl.col(pl.String)).to_arrow(compat_level=pl.CompatLevel.newest())
     others = events.select(pl.exclude(pl.String)).to_arrow()
     table = pa.table([*strings.columns, *others.columns], schema=pa.schema([*strings.schema, *others.schema]))
+    by_column: dict[str, Any] = {
+        "use_dictionary": [name for name in events.columns if name not in _SELDOM_REPEATED],
+        "write_statistics": ["session_id"],
+    }
     output = pa.BufferOutputStream()
     pq.write_table(
         table.select(events.columns),
         output,
         row_group_size=_ROW_GROUP,
         compression="snappy",
-        use_dictionary=[name for name in events.columns if name not in _SELDOM_REPEATED],
-        write_statistics=["session_id"],
         write_batch_size=1 << 13,
+        **by_column,
     )
     return memoryview(output.getvalue())
 
