@@ -138,7 +138,7 @@ def main() -> None:
             build_store(folder, options.sessions, options.variants)
         snapshot = open_snapshot(folder / "store")
         visits = [measure(snapshot, Path(scratch)) for _ in range(options.visits)]
-    models = snapshot.table("leaderboard").filter(component="model").height
+        models = snapshot.table("leaderboard").filter(component="model").height
     print(f"{snapshot.manifest.counts.sessions:,} sessions of {models} models; seconds over {options.visits} visits\n")
     print("| step | median | slowest | target |\n|---|---|---|---|")
     for name in visits[0]:
