@@ -4,6 +4,7 @@ import glob
 import os
 import stat as stat_modes
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -61,15 +62,24 @@ def find_files(inputs: Iterable[str | Path]) -> tuple[list[FileStat], list[str]]
     found: dict[str, FileStat] = {}
     missing = []
     for given in map(str, inputs):
-        files = _find_remote(given) if is_remote(given) else list(_find_local(given))
-        found.update((file.path, file) for file in files)
+        files = _find_remote(given) if is_remote(given) else _find_local(given)
+        for file in files:
+            found[file.path] = file
         if not files:
             missing.append(given)
     return [found[path] for path in sorted(found)], missing
 
 
-def _find_local(given: str) -> Iterator[FileStat]:
+def _find_local(given: str) -> list[FileStat]:
     given = os.path.expanduser(given)
+    # A list of many files is usual, and one look at each is enough.
+    with suppress(OSError, ValueError):
+        if given == os.path.abspath(given) and (file := stat(given)):
+            return [file]
+    return list(_search_local(given))
+
+
+def _search_local(given: str) -> Iterator[FileStat]:
     # A name that exists is taken literally, even with brackets in it.
     for match in [given] if os.path.exists(given) else glob.glob(given, recursive=True):
         match = os.path.abspath(match)

@@ -27,10 +27,11 @@ from .writes import write_tools
 
 
 def recognise(source: Source) -> bool:
-    for value in source.peek()[:5]:
+    values = source.peek()
+    for value in values[:5]:
         if is_trajectory(value[0] if type(value) is list and value else value):
             return True
-    return not source.is_json_lines and any(map(is_trial, source.peek()))
+    return not source.is_json_lines and any(map(is_trial, values))
 
 
 def read(source: Source, sink: Sink) -> None:
@@ -82,7 +83,7 @@ def _own_steps(documents: list[Document]) -> list[Any]:
     """Without the steps that a continuation or a resumed run copies from the document before it."""
     steps: list[Any] = []
     for document in documents:
-        earlier = {_mark(step) for step in steps if dig(step, "timestamp")}
+        earlier = {_mark(step) for step in steps if dig(step, "timestamp")} if steps else None
         steps += [
             step
             for step in document["steps"]

@@ -89,7 +89,7 @@ def gather(source: Source, document: Document) -> Parts:
 
 def is_read_elsewhere(source: Source) -> bool:
     """True for a continuation, a subagent or one step of a trial, which are read with the run that they belong to."""
-    if _STEP_FOLDER.search(source.path):
+    if "/steps/" in source.path and _STEP_FOLDER.search(source.path):
         return is_trial(companion_json(source, "../../../result.json"))
     if source.name.startswith("trajectory.json"):
         return False

@@ -34,6 +34,7 @@ class Steps:
 
     def __init__(self, run: Run, model: Any, subagent: str | None, *, in_trial: bool, excludes_cache: bool) -> None:
         self.run, self._subagent = run, subagent
+        self._id, self._add, self._places = run.id, run.add, run.places
         self._model_name, self._model = model, plain_model(model)
         self._in_trial, self._excludes_cache = in_trial, excludes_cache
         self.called: set[str] = set()
@@ -66,18 +67,59 @@ class Steps:
         extra, subagent = step.get("extra"), self._subagent
         if extra and not subagent and is_true(extra.get("is_sidechain")):
             subagent = "sidechain"
-        ts, text, source = step.get("timestamp"), step.get("message"), step["source"]
+        ts, text = step.get("timestamp"), step.get("message")
+        if step["source"] != "agent":
+            self._other(step, text_of(text), ts, subagent)
+            return
+        # Nearly every step is the agent's, so the rest avoids calls and look-ups where it can.
         if type(text) is not str:
             text = text_of(text)
-        if source == "agent":
-            self._agent(step, text, ts, subagent)
-        elif source == "user":
-            self._user(step, text or "", ts, subagent)
-        elif source not in ("system", "environment", "tool"):
-            raise unknown_role(source)
+        session_id, add, places, named = self._id, self._add, self._places, step.get("model_name")
+        model = plain_model(named) if named and named != self._model_name else self._model
+        reply = Assistant(session_id, text or None, ts=ts, subagent=subagent, model=model)
+        if used := step.get("metrics"):
+            prompt, written = used.get("prompt_tokens"), None
+            if "extra" in used and type(details := used["extra"]) is dict:
+                written = details.get("cache_creation_input_tokens", details.get("cache_write_tokens"))
+            cached, output, cost = used.get("cached_tokens"), used.get("completion_tokens"), used.get("cost_usd")
+            with_tokens(reply, prompt, cached, written, output, cost)
+            if self._excludes_cache:
+                reply.input_tokens = number(prompt)
+        reply.seq, calls, call, by_id = next(places), [], None, self._calls
+        add(reply)
+        for logged in step.get("tool_calls") or ():
+            name, arguments, logged_id = logged["function_name"], logged.get("arguments"), logged.get("tool_call_id")
+            if type(arguments) is not dict or type(arguments.get("command")) is not str:
+                arguments = shell_arguments(name, parse_arguments(arguments)[0])
+            seq = next(places)
+            call_id = logged_id if logged_id and logged_id not in by_id else f"{logged_id or 'call'}#{seq}"
+            add(call := ToolCall(session_id, name, call_id, arguments, seq=seq, ts=ts, subagent=subagent))
+            self.called.add(name)
+            self._last_call = by_id[logged_id] = call
+            calls.append(call)
+        results = (step.get("observation") or EMPTY).get("results")
+        if not results:
+            self._refused += calls if results is not None else ()
+        elif len(results) == 1:
+            # One screen of output follows a whole batch of keystrokes.
+            result = results[0]
+            call_id = result.get("source_call_id") or _call_id(result) or _call_id(step)
+            self._result(result, (call_id and by_id.get(call_id)) or call, result.get("extra") or extra, ts, subagent)
         else:
+            for result, answered in zip(results, self._answered_calls(calls, results), strict=True):
+                self._result(result, answered, result.get("extra"), ts, subagent)
+        if subagent is self._subagent:
+            self._has_replied = True
+            self._last_reply = text, calls, results
+
+    def _other(self, step: dict[str, Any], text: str | None, ts: Any, subagent: str | None) -> None:
+        if step["source"] == "user":
+            self._user(step, text or "", ts, subagent)
+        elif step["source"] in ("system", "environment", "tool"):
             kind = "injected" if self._has_replied else "prompt"
             self.run.sink.system(self.run.id, text, name=kind, seq=self.run.seq(), ts=ts, subagent=subagent)
+        else:
+            raise unknown_role(step["source"])
 
     def _user(self, step: dict[str, Any], text: str, ts: Any, subagent: str | None) -> None:
         run = self.run
@@ -94,46 +136,6 @@ class Steps:
             run.sink.system(run.id, text, name=kind, seq=run.seq(), ts=ts, subagent=subagent)
         else:
             run.sink.user(run.id, words, simulated=self._in_trial, seq=run.seq(), ts=ts)
-
-    def _agent(self, step: dict[str, Any], text: str | None, ts: Any, subagent: str | None) -> None:
-        run, named = self.run, step.get("model_name")
-        model = plain_model(named) if named and named != self._model_name else self._model
-        reply = Assistant(run.id, text or None, ts=ts, subagent=subagent, model=model)
-        if used := step.get("metrics"):
-            prompt, written = used.get("prompt_tokens"), None
-            if type(extra := used.get("extra")) is dict:
-                written = extra.get("cache_creation_input_tokens", extra.get("cache_write_tokens"))
-            cached, output, cost = used.get("cached_tokens"), used.get("completion_tokens"), used.get("cost_usd")
-            with_tokens(reply, prompt, cached, written, output, cost)
-            if self._excludes_cache:
-                reply.input_tokens = number(prompt)
-        reply.seq, calls = run.seq(), []
-        run.add(reply)
-        for logged in step.get("tool_calls") or ():
-            name, arguments, logged_id = logged["function_name"], logged.get("arguments"), logged.get("tool_call_id")
-            if type(arguments) is not dict or type(arguments.get("command")) is not str:
-                arguments = shell_arguments(name, parse_arguments(arguments)[0])
-            seq = run.seq()
-            call_id = logged_id if logged_id and logged_id not in self._calls else f"{logged_id or 'call'}#{seq}"
-            run.add(call := ToolCall(run.id, name, call_id, arguments, seq=seq, ts=ts, subagent=subagent))
-            self.called.add(name)
-            self._last_call = self._calls[logged_id] = call
-            calls.append(call)
-        results = (step.get("observation") or EMPTY).get("results")
-        if not results:
-            self._refused += calls if results is not None else ()
-        elif len(results) == 1:
-            # One screen of output follows a whole batch of keystrokes.
-            result = results[0]
-            call_id = result.get("source_call_id") or _call_id(result) or _call_id(step)
-            answered = (call_id and self._calls.get(call_id)) or (calls[-1] if calls else None)
-            self._result(result, answered, result.get("extra") or step.get("extra"), ts, subagent)
-        else:
-            for result, answered in zip(results, self._answered_calls(calls, results), strict=True):
-                self._result(result, answered, result.get("extra"), ts, subagent)
-        if subagent == self._subagent:
-            self._has_replied = True
-            self._last_reply = text, calls, results
 
     def _answered_calls(self, calls: list[ToolCall], results: list[Any]) -> list[ToolCall | None]:
         """The call that each result answers: by its id, which may name an earlier step's call, or else by position."""
@@ -152,20 +154,26 @@ class Steps:
                 return
             seq = run.seq()
             call = run.sink.tool_call(run.id, None, f"call#{seq}", malformed=True, seq=seq, ts=ts, subagent=subagent)
-        if output is None and not logged.get("extra"):
-            return
-        output, failed, code = output or "", None, None
+        if output is None:
+            if not logged.get("extra"):
+                return
+            output = ""
+        add, name, failed, code = self._add, call.name, None, None
         if type(extra) is dict:
             failed = extra.get("tool_result_is_error", extra.get("is_error"))
             code = number(extra.get("exec_exit_code", extra.get("exit_code")))
         if call.malformed or output.endswith(_REPORTED_FAILURE):
             failed = True
-        if code is None and call.name in EXIT_CODE_TOOLS:
+        if code is None and name in EXIT_CODE_TOOLS:
             code = exit_code_in(output)
         elif code == -1:
             code = None
-        run.add(ToolResult(run.id, output, call.call_id, failed, code, seq=run.seq(), ts=ts, subagent=call.subagent))
-        self._answered.add(call.name)
+        add(
+            ToolResult(
+                self._id, output, call.call_id, failed, code, seq=next(self._places), ts=ts, subagent=call.subagent
+            )
+        )
+        self._answered.add(name)
 
 
 def _call_id(item: dict[str, Any]) -> Any:
@@ -176,11 +184,11 @@ def _task_step(steps: list[Any]) -> Any:
     """The last user step before the agent's first that is no harness text; a system prompt may come before it."""
     opening = []
     for step in steps:
-        if dig(step, "extra", "is_sidechain"):
+        if type(step) is not dict or ("extra" in step and dig(step["extra"], "is_sidechain")):
             continue
-        if dig(step, "source") == "agent":
+        if step.get("source") == "agent":
             break
-        if dig(step, "source") == "user":
+        if step.get("source") == "user":
             opening.append(step)
     own = [step for step in opening if split_user_text(text_of(step.get("message")) or "")[0] is None]
     return (own or opening or [None])[-1]

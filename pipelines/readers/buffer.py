@@ -14,12 +14,15 @@ from .identity import identify
 from .native_decode import REJECT_SCHEMA, REJECT_TEXT_CHARS, decode_blocks, decode_texts
 
 FULL_BYTES = 80 << 20
+_SETTLED_ROWS = 3000  # few enough to be still in the processor's cache
+_NO_REJECTS = pl.DataFrame(schema=REJECT_SCHEMA)
 
 
 @dataclass
 class Buffer:
-    rows: list[Event] = field(default_factory=list)
-    files: list[tuple[int, int, str]] = field(default_factory=list)  # first row, file id, format
+    rows: list[Event] = field(default_factory=list)  # those that are not yet in `columns`
+    columns: EventColumns = field(default_factory=EventColumns)
+    files: list[tuple[int, int, str]] = field(default_factory=list)  # first event, file id, format
     blocks: list[tuple[int, Lines]] = field(default_factory=list)  # file id, native lines
     native_rows: list[tuple[int, str, int, str]] = field(default_factory=list)  # file id, format, line, JSON
     rejects: list[tuple[int, int | None, str, str | None]] = field(default_factory=list)
@@ -28,6 +31,20 @@ class Buffer:
     @property
     def is_full(self) -> bool:
         return self.size >= FULL_BYTES
+
+    @property
+    def file_start(self) -> int:
+        """Where in `rows` the current file starts."""
+        return self.files[-1][0] - self.columns.length
+
+    def start_file(self, file_id: int, log_format: str) -> None:
+        if len(self.rows) >= _SETTLED_ROWS:
+            self._settle()  # a reader may change an event only until its file ends
+        self.files.append((self.columns.length + len(self.rows), file_id, log_format))
+
+    def _settle(self) -> None:
+        self.columns.extend(self.rows)
+        self.rows.clear()
 
     def add_lines(self, file_id: int, lines: Lines) -> None:
         if lines.data is None:
@@ -44,20 +61,21 @@ class Buffer:
 
     def tables(self) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The events, and the rejects. This empties the buffer."""
-        events = [self._reader_events()] if self.rows else []
+        self._settle()
+        events = [self._reader_events()] if self.columns.length else []
         native = [decode_blocks(self.blocks)] if self.blocks else []
         if self.native_rows:
             native.append(decode_texts(self.native_rows))
         events += (good for good, _ in native)
-        rejects = pl.concat([pl.DataFrame(self.rejects, REJECT_SCHEMA, orient="row"), *(bad for _, bad in native)])
-        self.rows.clear()
-        self.blocks, self.native_rows, self.rejects = [], [], []
+        own = pl.DataFrame(self.rejects, REJECT_SCHEMA, orient="row") if self.rejects else _NO_REJECTS.clone()
+        rejects = pl.concat([own, *(bad for _, bad in native)])
+        self.columns, self.blocks, self.native_rows, self.rejects = EventColumns(), [], [], []
         return identify(pl.concat(events)) if events else pl.DataFrame(schema=EVENT_SCHEMA), rejects
 
     def _reader_events(self) -> pl.DataFrame:
         starts, file_ids, formats = zip(*(self.files or [(0, 0, "")]), strict=True)
-        owner = np.repeat(np.arange(len(starts), dtype=np.uint32), np.diff([0, *starts[1:], len(self.rows)]))
-        columns = EventColumns(self.rows)
+        columns = self.columns
+        owner = np.repeat(np.arange(len(starts), dtype=np.uint32), np.diff([0, *starts[1:], columns.length]))
         events = columns.table(
             pl.Series("file_id", np.array(file_ids)[owner]),
             pl.Series("format", formats, pl.String)[pl.Series(owner)],

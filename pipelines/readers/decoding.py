@@ -3,6 +3,7 @@
 import bz2
 import codecs
 import gzip
+import io
 import json
 import lzma
 import os
@@ -33,6 +34,8 @@ MAX_EXPANSION = 500
 
 HEAD_BYTES = 1 << 16
 BLOCK_BYTES = 4 << 20
+_READ_BYTES = os.O_RDONLY | getattr(os, "O_BINARY", 0)
+_NEWLINE = ord("\n")
 _PLAIN_JSON = re.compile(rb'[{\[][\s"{][^\0]')  # neither compressed, nor in a wider encoding
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zstandard.ZstdError, gzip.BadGzipFile)
 _ESCAPED_SURROGATE = re.compile("[\ud800-\udfff]")
@@ -128,7 +131,7 @@ def read_start(path: str, size: int) -> bytes:
     if is_remote(path):
         with open_raw(path) as file:
             return file.read(size)
-    descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+    descriptor = os.open(path, _READ_BYTES)
     try:
         return os.read(descriptor, size)
     finally:
@@ -156,7 +159,7 @@ class Lines:
         """The place after each newline."""
         import numpy as np
 
-        return np.flatnonzero(np.frombuffer(self.data or b"", np.uint8) == 10) + 1
+        return np.flatnonzero(np.frombuffer(self.data or b"", np.uint8) == _NEWLINE) + 1
 
     @property
     def newlines(self) -> int:
@@ -186,6 +189,24 @@ def line_blocks(blocks: Iterator[bytes], first_line: int = 1) -> Iterator[Lines]
         pending, pending_size = [block[end:]], len(block) - end
     if pending_size:
         yield Lines(line, b"".join(pending) if pending_size <= MAX_LINE_BYTES else None)
+
+
+def numbered_lines(blocks: Iterator[bytes]) -> Iterator[tuple[int, bytes | None]]:
+    """Each line that is not blank, or None for one over the limit. Unlike `line_blocks`, this copies no block."""
+    number, pending, pending_size = 1, [], 0
+    for block in blocks:
+        for line in io.BytesIO(block):
+            if pending_size or line[-1] != _NEWLINE:
+                pending_size += len(line)
+                pending = [*pending, line] if pending_size <= MAX_LINE_BYTES else []
+                if line[-1] != _NEWLINE:
+                    continue
+                line, pending, pending_size = b"".join(pending), [], 0
+            if not line.isspace():
+                yield number, line or None
+            number += 1
+    if pending_size and not (line := b"".join(pending)).isspace():
+        yield number, line or None
 
 
 LINE_TOO_LONG = f"the line is over {MAX_LINE_BYTES >> 20} MiB, the limit"

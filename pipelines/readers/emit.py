@@ -26,7 +26,8 @@ class Run:
         self.sink = sink
         self.add = sink.add
         self.id = session_id
-        self.seq = count().__next__
+        self.places = count()
+        self.seq = self.places.__next__
 
     def close(self, reason: str | None, ts: Any = None) -> None:
         """An unknown ending still takes its place, so that copies of a run number their events alike."""
@@ -43,7 +44,7 @@ def digest(*parts: Any) -> str:
 def withdraw(sink: Sink, events: Iterable[Event]) -> None:
     """Take back events of the current file which the rest of it proved wrong."""
     unwanted, rows, kept = set(events), sink.buffer.rows, []
-    start = sink.buffer.files[-1][0]
+    start = sink.buffer.file_start
     while unwanted and len(rows) > start:
         event = rows.pop()
         if event in unwanted:
@@ -128,6 +129,8 @@ def text_of(content: Any) -> str | None:
         return content
     if type(content) is not list:
         return _canonical(content).decode()
+    if len(content) == 1 and type(block := content[0]) is dict and type(text := block.get("text")) is str:
+        return text
     texts = []
     for block in content:
         if type(text := block.get("text") if type(block) is dict else block) is str:
@@ -141,7 +144,7 @@ def known(**fields: Any) -> dict[str, Any]:
 
 def short_values(values: Any, prefix: str = "") -> dict[str, Any]:
     """The plain, short values of an object, for `attributes`. Whatever is named like a secret stays out."""
-    if type(values) is not dict:
+    if type(values) is not dict or not values:
         return {}
     return {
         prefix + key: value

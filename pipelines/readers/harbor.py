@@ -7,6 +7,7 @@ from typing import Any
 
 from .emit import Run, dig, known, mapping, number, short_values
 from .events import Usage
+from .lazy import lazy
 from .source import Source
 from .tokens import known_tokens, with_tokens
 
@@ -43,24 +44,24 @@ def is_trial(value: Any) -> bool:
 class Trial:
     result: dict[str, Any]
 
-    @property
+    @lazy
     def exception(self) -> str | None:
         for part in (self.result, *(self.result.get("step_results") or ())):
             if kind := dig(part, "exception_info", "exception_type"):
                 return str(kind)
         return None
 
-    @property
+    @lazy
     def task_folder(self) -> str:
         path = dig(self.result, "task_id", "path") or dig(self.result, "config", "task", "path") or ""
         return posixpath.basename(str(path).replace("\\", "/").rstrip("/"))
 
-    @property
+    @lazy
     def benchmark(self) -> str | None:
         owner, _, _ = str(self.result.get("task_name") or "").rpartition("/")
         return owner or self.result.get("source") or dig(self.result, "config", "task", "source")
 
-    @property
+    @lazy
     def case_id(self) -> str | None:
         """Different tasks can share a name, so the task's folder counts too where it says more."""
         name, folder = str(self.result.get("task_name") or "").rpartition("/")[2], self.task_folder
@@ -84,8 +85,9 @@ class Trial:
 
     @property
     def tokens(self) -> dict[str, Any]:
-        used = mapping(self.result.get("agent_result"))
-        prompt, cached, output = (used.get(f"n_{kind}_tokens") for kind in ("input", "cache", "output"))
+        if not (used := mapping(self.result.get("agent_result"))):
+            return {}
+        prompt, cached, output = used.get("n_input_tokens"), used.get("n_cache_tokens"), used.get("n_output_tokens")
         return known_tokens(with_tokens(Usage(None), prompt, cached, None, output, used.get("cost_usd")))
 
     @property

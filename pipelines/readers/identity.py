@@ -3,9 +3,11 @@
 from collections.abc import Iterable
 from hashlib import md5
 
+import numpy as np
 import polars as pl
 
 from ...signals.schema import EVENT_SCHEMA, NAMES, TIMESTAMP
+from .nulls import null_mask
 from .sql import query
 
 # Such an id is completed at assembly with which occurrence of that content it is in its file.
@@ -17,12 +19,13 @@ _NOT_CONTENT = {"seq", "event_id", "priority", "format", "file_id", "position"}
 def identify(events: pl.DataFrame) -> pl.DataFrame:
     if not (events["seq"].has_nulls() and events["event_id"].has_nulls()):
         return events
-    anonymous = (events["seq"].is_null() & events["event_id"].is_null()).arg_true()
+    anonymous = pl.Series(np.flatnonzero(null_mask(events["seq"]) & null_mask(events["event_id"])))
     if anonymous.is_empty():
         return events
     rows = events if len(anonymous) == events.height else events[anonymous]
-    content = rows.select(content=content_of(rows, EVENT_SCHEMA))
-    return events.with_columns(events["event_id"].clone().scatter(anonymous, _digests(content)))
+    content = rows.select_seq(content=content_of(rows, EVENT_SCHEMA))
+    ids = events["event_id"].clone().scatter(anonymous, _digests(content))
+    return events.clone().replace_column(events.get_column_index("event_id"), ids)
 
 
 def _digests(rows: pl.DataFrame) -> pl.Series:
@@ -34,8 +37,12 @@ def _digests(rows: pl.DataFrame) -> pl.Series:
 
 def content_of(rows: pl.DataFrame, names: Iterable[str]) -> pl.Expr:
     """What the event says, as one text. Null fields add nothing, so it does not depend on the rows beside it."""
-    present = [name for name in sorted(names) if name not in _NOT_CONTENT and rows[name].null_count() < rows.height]
-    fields = [pl.lit(f"{name}=") + _as_text(name, rows.schema[name]) for name in present]
+    height = rows.height
+    present = {column.name: column.dtype for column in rows.get_columns() if column.null_count() < height}
+    fields = [
+        pl.lit(f"{name}=") + _as_text(name, present[name])
+        for name in sorted(present.keys() & set(names) - _NOT_CONTENT)
+    ]
     return pl.concat_str(fields, separator="\x1f", ignore_nulls=True)
 
 

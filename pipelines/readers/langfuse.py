@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from .base import SHAPE_ERRORS, Reader, describe
-from .emit import mapping
+from .emit import EMPTY, mapping
 from .messages import CALL, call_part, embedded, first_of
 from .otel.conventions import UNCOUNTED, interpret, kind_named
 from .sink import Sink
@@ -60,8 +60,11 @@ def holds_records(value: Any, depth: int = 0) -> bool:
         return depth < _MAX_WRAPPING and any(holds_records(item, depth + 1) for item in value[:30])
     if type(value) is not dict:
         return False
-    inner = [value[key] for key in ("data", "trace", "traces", "observations", "scores") if key in value]
-    return bool(_kind_of(_normal(value))) or holds_records(inner, depth)
+    if _kind_of(_normal(value)):
+        return True
+    return holds_records(
+        [value[key] for key in ("data", "trace", "traces", "observations", "scores") if key in value], depth
+    )
 
 
 def recognise(source: Source) -> bool:
@@ -149,7 +152,7 @@ class _Export:
         span = Span(trace_id, _required_id(record, "id"), parent_id, name, start, end, line, kind)
         if get("level") == "ERROR":
             span.error = str(get("statusMessage") or "")
-        metadata = _metadata(record)
+        metadata = _metadata(record) if "metadata" in record else EMPTY
         if metadata and (traced := mapping(embedded(metadata.get("attributes")))):
             interpret(span, traced, collect({}, mapping(metadata.get("resourceAttributes"))), self._keys)
         elif kind == TOOL or name.lower().startswith(("tool:", "running tool:")):
@@ -176,7 +179,7 @@ class _Export:
         span.attributes = found
         if found and not self._key_set.isdisjoint(found):
             span.session, span.session_rank = find_session(found, self._keys)
-        own = identifier(record.get("sessionId"))
+        own = identifier(record["sessionId"]) if "sessionId" in record else None
         if own and (span.session is None or span.session_rank >= self._own_rank):
             span.session, span.session_rank = own, self._own_rank
         elif span.parent_id and span.session_rank > self._own_rank and self._keys[span.session_rank] != "session.id":
@@ -228,7 +231,9 @@ def _root_id(trace_id: str) -> str:
 
 
 def _required_id(record: dict[str, Any], key: str) -> str:
-    if (found := identifier(record.get(key))) is None:
+    if type(found := record.get(key)) is str and found:
+        return found
+    if (found := identifier(found)) is None:
         raise KeyError(key)
     return found
 

@@ -37,6 +37,7 @@ _RESULT_BLOCKS = {
     *("tool_call_response", "server_tool_call_response", "function_call_output", "custom_tool_call_output"),
 }
 _KNOWN_BLOCKS = {*_TEXT_BLOCKS, *_CALL_BLOCKS, *_RESULT_BLOCKS, "image", "image_url", "thinking", "reasoning"}
+_CLOSERS = {"{": "}", "[": "]", '"': '"'}  # text that only opens like JSON is slow to refuse by parsing
 _CALL_KEYS = ("function_call", "functionCall", "toolUse")
 _RESULT_KEYS = ("function_response", "functionResponse", "toolResult")
 
@@ -53,7 +54,7 @@ class Part(msgspec.Struct, frozen=True, gc=False):
 
 def embedded(value: Any) -> Any:
     """The value inside JSON text; anything else as it is."""
-    while type(value) is str and value[:1] in ("{", "[", '"'):
+    while type(value) is str and (closer := _CLOSERS.get(value[:1])) and value.rstrip()[-1] == closer:
         try:
             value = parse_json(value)
         except ReadError:

@@ -55,14 +55,12 @@ def read(source: Source, sink: Sink) -> None:
 def _emit(source: Source, sink: Sink, document: dict[str, Any]) -> None:
     messages, info = document["messages"], mapping(document.get("info"))
     settings = mapping(dig(info, "config", "model"))
-    extras = [message["extra"] for message in messages if type(message) is dict and "extra" in message]
-    replies = [reply for extra in extras if type(extra) is dict and type(reply := extra.get("response")) is dict]
+    contents, replies = _contents_and_replies(messages)
     model = settings.get("model_name") or (replies[0].get("model") if replies else None)
     options = settings.get("model_kwargs")
     effort = dig(options, "reasoning_effort") or dig(options, "reasoning", "effort")
     named = re.fullmatch(r"(.+__.+)\.traj(?:\.\w+)*", source.name, re.I)
     instance_id = document.get("instance_id") or (named and named[1])
-    contents = [message.get("content") if type(message) is dict else None for message in messages]
     marks = [reply.get("id") for reply in replies], contents
     run = Run(sink, "mini-swe-" + digest(document.get("instance_id"), model, effort, marks))
     sink.session(
@@ -82,6 +80,18 @@ def _emit(source: Source, sink: Sink, document: dict[str, Any]) -> None:
     run.close(_ENDINGS.get(status, "limit" if "ContextWindow" in status else "error" if status else None))
     swe_bench.emit_verdict(run, source, instance_id, submitted=bool(info.get("submission")) if status else None)
     join_harbor_trial(source, sink, run.id)
+
+
+def _contents_and_replies(messages: list[Any]) -> tuple[list[Any], list[dict[str, Any]]]:
+    """What each message says, and the model's responses as they were logged."""
+    contents, replies = [], []
+    for message in messages:
+        if type(message) is not dict:
+            message = EMPTY
+        contents.append(message.get("content"))
+        if "extra" in message and type(extra := message["extra"]) is dict and type(extra.get("response")) is dict:
+            replies.append(extra["response"])
+    return contents, replies
 
 
 class _Transcript:
@@ -122,7 +132,7 @@ class _Transcript:
             failed = True if extra.get("exception_info") or text.startswith("The last command <command>") else None
             call_id = message.get("tool_call_id") or message.get("call_id")
             code = None if code == -1 else code
-            run.add(ToolResult(run.id, text, call_id, failed, code, seq=run.seq(), ts=ts))
+            run.add(ToolResult(run.id, text, call_id, failed, code, seq=next(run.places), ts=ts))
         else:
             run.sink.system(run.id, text, name="injected", seq=run.seq(), ts=ts)
 
@@ -141,14 +151,14 @@ class _Transcript:
             blocks = _BASH_BLOCK.findall(text or "")
             actions = [(None, {"command": blocks[0].strip()})] if len(blocks) == 1 else []
         for call_id, arguments in actions:
-            run.add(ToolCall(run.id, "bash", call_id, arguments, seq=run.seq(), ts=ts))
+            run.add(ToolCall(run.id, "bash", call_id, arguments, seq=next(run.places), ts=ts))
         self._waiting = len(actions)
 
     def _speak(self, text: str | None, extra: dict[str, Any], response: Any) -> Any:
         """Emit a reply with its usage, and give back its time."""
         run, response = self._run, response if type(response) is dict else EMPTY
         ts = extra.get("timestamp") or response.get("created")
-        reply = Assistant(run.id, text, seq=run.seq(), ts=ts, model=self._model)
+        reply = Assistant(run.id, text, seq=next(run.places), ts=ts, model=self._model)
         run.add(with_chat_usage(reply, response.get("usage"), extra.get("cost")))
         return ts
 

@@ -168,8 +168,8 @@ class _Conversation:
             self._action(event)
         elif kind == "ObservationEvent":
             seen = event["observation"]
-            code, output = seen.get("exit_code"), text_of(seen.get("content", seen.get("output")))
-            failed = is_true(seen.get("is_error") or seen.get("error") is True) or None
+            code, output = seen.get("exit_code"), text_of(seen["content"] if "content" in seen else seen.get("output"))
+            failed = (is_true(flag) if (flag := seen.get("is_error")) else seen.get("error") is True) or None
             self._add(ToolResult(self.id, output, event["tool_call_id"], failed, None if code == -1 else code), event)
         elif kind == "AgentErrorEvent":
             self._add(ToolResult(self.id, event["error"], event.get("tool_call_id"), is_error=True), event)
@@ -192,7 +192,8 @@ class _Conversation:
             self._response_id = response_id
             self._add(Assistant(self.id, text_of(event.get("thought")) or None), event, ":reply")
         name = event["tool_name"]
-        arguments, malformed = parse_arguments(dig(event, "tool_call", "arguments") or event.get("action"))
+        logged = call.get("arguments") if type(call := event.get("tool_call")) is dict else None
+        arguments, malformed = parse_arguments(logged or event.get("action"))
         malformed = malformed or (type(arguments) is dict and "_openhands_malformed_tool_call" in arguments) or None
         self._add(ToolCall(self.id, name, event["tool_call_id"], arguments, malformed), event)
         self._called.add(name)

@@ -109,5 +109,5 @@ def read_paths(
         except (ReadError, OSError) as error:
             sink.buffer.add_reject(file_id, getattr(error, "line", None), describe(error), None)
     events, rejects = sink.buffer.tables()
-    names = pl.Series([printable(stat.path) for stat in found], dtype=pl.String)
-    return events, rejects.select(pl.lit(names).gather(pl.col("file_id")).alias("file"), "line", "reason", "text")
+    names = pl.Series("file", [printable(found[file_id].path) for file_id in rejects["file_id"].to_list()], pl.String)
+    return events, pl.DataFrame([names, rejects["line"], rejects["reason"], rejects["text"]])

@@ -19,6 +19,7 @@ EXIT_CODE_TOOLS = SHELL_TOOLS - {"exec"} | {"write_stdin"}
 _OPENING_CODE = re.compile(
     r"(?:Error: )?Exit code:? (-?\d{1,9})\b|<returncode>(-?\d{1,9})</returncode>|\{\s*\"returncode\": ?(-?\d{1,9})\b"
 )
+_INITIALS = {"E", "<", "{"}  # of those openings
 _CLOSING_CODE = re.compile(
     r"(?:\[(?:The command completed|Command finished) with exit code|\n\[exit_code\]|\nExit Code:"
     r"|\"metadata\": ?\{\"exit_code\":) ?(-?\d{1,9})\b"
@@ -29,13 +30,13 @@ _CODEX_STATUS = re.compile(
     r"^Wall time: [\d.]+ seconds\nProcess (?:exited with code (-?\d{1,9})|running with session ID)", re.M
 )
 _CODEX_OPENINGS = ("Chunk ID: ", "Command: ", "Wall time: ")
-_OPENINGS = ("<returncode>", "E", "{", *_CODEX_OPENINGS)
+_CODEX_INITIALS = {opening[0] for opening in _CODEX_OPENINGS}
 _SCRIPT_COMMAND = re.compile(r"""exec_command\(\{\s*["']?cmd["']?\s*:\s*("[^"\\]*(?:\\.[^"\\]*)*"|`[^`]*`|'[^']*')""")
 
 
 def parse_arguments(arguments: Any) -> tuple[Any, bool | None]:
     """Arguments that were logged as JSON text, and whether that text is malformed."""
-    if type(arguments) is not str or not arguments.strip():
+    if type(arguments) is not str or not arguments or arguments.isspace():
         return arguments, None
     try:
         return parse_json(arguments), None
@@ -62,10 +63,10 @@ def shell_arguments(name: Any, arguments: Any) -> Any:
 def exit_code_in(output: str) -> int | None:
     """The exit code that a harness wrote around a command's output. None if it wrote none, or -1 for unfinished."""
     found = None
-    if output.startswith(_OPENINGS):
-        if output.startswith(_CODEX_OPENINGS) and (status := _CODEX_STATUS.search(output)):
-            return int(status[1]) if status[1] else None
+    if (initial := output[:1]) in _INITIALS:
         found = _OPENING_CODE.match(output)
+    elif initial in _CODEX_INITIALS and output.startswith(_CODEX_OPENINGS) and (status := _CODEX_STATUS.search(output)):
+        return int(status[1]) if status[1] else None
     if not found and "xit" in (closing := output[-_CLOSING_CHARS:]):
         found = _CLOSING_CODE.search(closing)
     if not found:

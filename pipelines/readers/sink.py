@@ -74,7 +74,7 @@ class Sink:
 
     def start_file(self, file_id: int, log_format: str) -> None:
         self._file_id, self._format = file_id, log_format
-        self.buffer.files.append((len(self.buffer.rows), file_id, log_format))
+        self.buffer.start_file(file_id, log_format)
 
     def flush_if_full(self) -> None:
         if self._on_full and self.buffer.is_full:

@@ -1,10 +1,8 @@
 """One input file, as a reader sees it."""
 
-import io
 import posixpath
 import re
 from collections.abc import Iterator
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from .. import files
@@ -16,13 +14,13 @@ from .decoding import (
     HEAD_BYTES,
     LINE_TOO_LONG,
     MAX_DOCUMENT_BYTES,
-    Lines,
     expanded_blocks,
-    line_blocks,
+    numbered_lines,
     parse_json,
     small_json,
     utf8_blocks,
 )
+from .lazy import lazy
 
 if TYPE_CHECKING:
     from .sink import Sink
@@ -49,11 +47,11 @@ class Source:
     def blocks(self) -> Iterator[bytes]:
         return iter([self._small]) if self._small else utf8_blocks(self.stat.path, self.stat.size, HEAD_BYTES)
 
-    @cached_property
+    @lazy
     def _small(self) -> bytes | None:
         return small_json(self.stat.path, self.stat.size)
 
-    @cached_property
+    @lazy
     def head(self) -> bytes:
         """The start of the content, as UTF-8: 64 KiB of a plain file."""
         return (self._small or next(self.blocks()))[:HEAD_BYTES]
@@ -85,7 +83,7 @@ class Source:
             return
         try:
             parsed = self._parsed_lines
-            for number, line in self._lines():
+            for number, line in numbered_lines(self.blocks()):
                 try:
                     if line is None:
                         raise ReadError(LINE_TOO_LONG)
@@ -115,27 +113,22 @@ class Source:
         return files.list_folder(path)
 
     def _resolve(self, relative: str) -> str:
-        folder = self.path.removesuffix(self.name)
-        scheme = "s3://" if files.is_remote(folder) else ""
-        return scheme + posixpath.normpath(relative if relative[:1] == "/" else folder.removeprefix(scheme) + relative)
+        scheme, folder = self._folder
+        return scheme + posixpath.normpath(relative if relative[:1] == "/" else folder + relative)
 
-    def _lines(self) -> Iterator[tuple[int, bytes | None]]:
-        for block in [Lines(1, self._small)] if self._small else line_blocks(self.blocks()):
-            if block.data is None:
-                yield block.first, None
-                continue
-            for number, line in enumerate(io.BytesIO(block.data), block.first):
-                if not line.isspace():
-                    yield number, line
+    @lazy
+    def _folder(self) -> tuple[str, str]:
+        scheme = "s3://" if files.is_remote(self.path) else ""
+        return scheme, self.path.removesuffix(self.name).removeprefix(scheme)
 
-    @cached_property
+    @lazy
     def _document(self) -> Any:
         try:
             return parse_json(self._small or _join(self.blocks()))
         except ReadError as error:
             return error
 
-    @cached_property
+    @lazy
     def _peeked(self) -> tuple[list[Any], bool]:
         opens_as_json = self.head.lstrip()[:1] in (b"{", b"[")
         if not opens_as_json and not _JSON_LINE.search(self.head) and not self.name.endswith((".jsonl", ".ndjson")):
@@ -154,16 +147,17 @@ class Source:
         return values, bool(values)
 
     def _looks_like_document(self) -> bool:
-        """Worth parsing whole before looking at its lines: it is indented, or one long line of modest size."""
+        """Worth parsing whole before looking at its lines: it is indented, or one line of modest size."""
         head = self.head.lstrip()
         if (newline := head.find(b"\n")) >= 0:
-            return head[:newline].rstrip() in (b"{", b"[", b"[{")
+            is_only_line = self._small is not None and newline == len(self._small) - 1
+            return is_only_line or head[:newline].rstrip() in (b"{", b"[", b"[{")
         return self.stat.size <= BLOCK_BYTES and ".jsonl" not in self.name
 
     def _leading_objects(self) -> tuple[list[Any], int]:
         values, lines, size = [], 0, 0
         try:
-            for number, line in self._lines():
+            for number, line in numbered_lines(self.blocks()):
                 lines += 1
                 if len(values) >= _PEEK_RECORDS or lines > _PEEK_LINES or (len(values) > 4 and size > HEAD_BYTES):
                     break

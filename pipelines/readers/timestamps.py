@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from ...signals.schema import TIMESTAMP
+from .nulls import null_mask
 
 # Each format, and what its texts look like.
 _FORMATS = {
@@ -22,6 +24,7 @@ _FORMATS = {
 }
 # With a stated number of decimals, polars parses four times as fast.
 _FIXED_WIDTH = re.compile(r"\d{4}-\d\d-\d\d([T ])\d\d:\d\d:\d\d(?:\.((?:\d{3}){1,3}))?(Z|\+00:00|)")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d{1,6})?(?P<zone>Z|[+-]\d\d:?\d\d)?")
 _DAY_OR_MONTH_FIRST = re.compile(r"(\d{1,2})[/-](\d{1,2})[/-]\d{2,4}\b")
 _YEAR_2200 = 7_258_118_400
 
@@ -33,7 +36,10 @@ def parse_timestamps(texts: pl.Series) -> pl.Series:
     nulls = texts.null_count()
     if nulls == len(texts):
         return pl.Series(texts.name, dtype=TIMESTAMP).extend_constant(None, nulls)
-    tried = _likeliest_first(texts[0] or texts.drop_nulls()[0])[:1]
+    sample = texts[0] or texts[int(null_mask(texts).argmin())]
+    if (parsed := _from_uniform_iso(texts, sample)) is not None:
+        return _plausible(parsed)
+    tried = _likeliest_first(sample)[:1]
     parsed = _parse(texts, tried[0]).alias(texts.name)
     while parsed.null_count() > nulls and tried[-1] is not _from_any_spelling:
         open_rows = (parsed.is_null() & texts.is_not_null()).arg_true()
@@ -41,6 +47,17 @@ def parse_timestamps(texts: pl.Series) -> pl.Series:
         tried.append(next(form for form in _likeliest_first(rest[0]) if form not in tried))
         parsed = parsed.scatter(open_rows, _parse(rest, tried[-1]))
     return _plausible(parsed)
+
+
+def _from_uniform_iso(texts: pl.Series, sample: str) -> pl.Series | None:
+    """Arrow is the quickest, but takes all or nothing: ISO times to the microsecond, all with a zone or none."""
+    if not (iso := _ISO.fullmatch(sample)):
+        return None
+    try:
+        moments = texts.to_arrow().cast(pa.timestamp("us", "UTC" if iso["zone"] else None))
+    except pa.ArrowInvalid:
+        return None
+    return pl.Series(texts.name, moments.view(pa.int64())).cast(TIMESTAMP)
 
 
 def _parse(texts: pl.Series, form: str | Callable[[pl.Series], pl.Series]) -> pl.Series:

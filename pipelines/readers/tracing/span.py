@@ -12,8 +12,7 @@ from ..timestamps import parse_timestamps
 
 MODEL, TOOL, AGENT, GRADER, OTHER = "model", "tool", "agent", "grader", "other"
 Usage = dict[str, Any]  # the token and cost fields of an assistant event
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_NAIVE_EPOCH = _EPOCH.replace(tzinfo=None)
+_NAIVE_EPOCH = datetime(1970, 1, 1, tzinfo=UTC).replace(tzinfo=None)
 
 
 class Span(msgspec.Struct, gc=False, eq=False):
@@ -74,7 +73,7 @@ def _written_time(text: str) -> int:
         moment = datetime.fromisoformat(text)
     except ValueError:
         return (text and parse_timestamps(pl.Series([text])).to_physical()[0]) or 0
-    return round((moment - (_EPOCH if moment.tzinfo else _NAIVE_EPOCH)).total_seconds() * 1e6)
+    return round((moment.timestamp() if moment.tzinfo else (moment - _NAIVE_EPOCH).total_seconds()) * 1e6)
 
 
 def identifier(value: Any) -> str | None:
