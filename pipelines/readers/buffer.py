@@ -14,7 +14,7 @@ from .identity import identify
 from .native_decode import REJECT_SCHEMA, REJECT_TEXT_CHARS, decode_blocks, decode_texts
 
 FULL_BYTES = 80 << 20
-_SETTLED_ROWS = 3000  # few enough to be still in the processor's cache
+_SETTLED_ROWS = 400  # few enough to be still in the processor's cache
 _NO_REJECTS = pl.DataFrame(schema=REJECT_SCHEMA)
 
 
@@ -35,12 +35,12 @@ class Buffer:
     @property
     def file_start(self) -> int:
         """Where in `rows` the current file starts."""
-        return self.files[-1][0] - self.columns.length
+        return self.files[-1][0] - len(self.columns)
 
     def start_file(self, file_id: int, log_format: str) -> None:
         if len(self.rows) >= _SETTLED_ROWS:
             self._settle()  # a reader may change an event only until its file ends
-        self.files.append((self.columns.length + len(self.rows), file_id, log_format))
+        self.files.append((len(self.columns) + len(self.rows), file_id, log_format))
 
     def _settle(self) -> None:
         self.columns.extend(self.rows)
@@ -62,7 +62,7 @@ class Buffer:
     def tables(self) -> tuple[pl.DataFrame, pl.DataFrame]:
         """The events, and the rejects. This empties the buffer."""
         self._settle()
-        events = [self._reader_events()] if self.columns.length else []
+        events = [self._reader_events()] if self.columns else []
         native = [decode_blocks(self.blocks)] if self.blocks else []
         if self.native_rows:
             native.append(decode_texts(self.native_rows))
@@ -75,7 +75,7 @@ class Buffer:
     def _reader_events(self) -> pl.DataFrame:
         starts, file_ids, formats = zip(*(self.files or [(0, 0, "")]), strict=True)
         columns = self.columns
-        owner = np.repeat(np.arange(len(starts), dtype=np.uint32), np.diff([0, *starts[1:], columns.length]))
+        owner = np.repeat(np.arange(len(starts), dtype=np.uint32), np.diff([0, *starts[1:], len(columns)]))
         events = columns.table(
             pl.Series("file_id", np.array(file_ids)[owner]),
             pl.Series("format", formats, pl.String)[pl.Series(owner)],

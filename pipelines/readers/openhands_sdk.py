@@ -1,6 +1,7 @@
 """OpenHands version 1 (the SDK): a saved conversation, a list of its events, or an evaluation's `output.jsonl`."""
 
 import re
+from functools import cache
 from typing import Any
 
 from . import swe_bench
@@ -61,14 +62,11 @@ def read(source: Source, sink: Sink) -> None:
     if _EVENT_FILE.fullmatch(source.name):
         _read_saved(source, sink)
         return
-    records, loose = list(all_records(source, sink)), []
-    job_llm = next(filter(None, (dig(value, "metadata", "llm") for _, value in records)), None)
-    job_model = next(filter(None, (dig(value, "metrics", "model_name") for _, value in records)), None)
-    for line, value in records:
+    loose, job_llm = [], cache(lambda: _job_llm(source))
+    for line, value in all_records(source, sink):
         if type(value) is dict and "instance_id" in value:
             with sink.record(line):
-                llm = dig(value, "metadata", "llm") or job_llm or {"model": job_model}
-                _read_result(source, sink, value, llm)
+                _read_result(source, sink, value, dig(value, "metadata", "llm") or job_llm())
         else:
             loose += _page(value) or [value]
     if loose:
@@ -76,6 +74,16 @@ def read(source: Source, sink: Sink) -> None:
         conversation.read(loose)
         conversation.close()
         join_harbor_trial(source, sink, conversation.id)
+
+
+def _job_llm(source: Source) -> Any:
+    """A run that crashed does not name its model, but the others in its file do."""
+    model = None
+    for _, value in all_records(source, Sink()):
+        if llm := dig(value, "metadata", "llm"):
+            return llm
+        model = model or dig(value, "metrics", "model_name") or None
+    return {"model": model}
 
 
 def _read_saved(source: Source, sink: Sink) -> None:
