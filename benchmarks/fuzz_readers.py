@@ -7,6 +7,9 @@ that companion files are damaged too. A failure prints its seed, which `--seed` 
 """
 
 import argparse
+import csv
+import gzip
+import io
 import json
 import random
 import shutil
@@ -19,6 +22,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+import polars as pl
 
 from benchmarks.sample_logs import write_logs
 from tautrace.pipelines.readers.registry import read_paths
@@ -47,6 +52,24 @@ def mutate(data: bytes, draw: random.Random) -> bytes:
     start = draw.randrange(len(data) + 1)
     end = start + draw.choice((0, 1, 40, 2000))
     return data[:start] + draw.choice((b"", draw.choice(_ODD_BYTES) + data[end:], data[end:], data[start // 2 :]))
+
+
+def mutate_table(data: bytes, suffix: str, draw: random.Random) -> bytes:
+    """Mostly a sound file with odd cells or column names."""
+    if draw.random() < 0.3:
+        return mutate(data, draw)
+    table = pl.read_parquet(data) if suffix == ".parquet" else pl.read_csv(data, infer_schema=False)
+    rows = [table.columns, *map(list, table.rows())]
+    for _ in range(draw.choice((1, 2, 5))):
+        odd = draw.choice((*_ODD_VALUES, *draw.choice(rows)))
+        cell = odd if isinstance(odd, str) else json.dumps(odd)
+        draw.choice(rows)[draw.randrange(table.width)] = cell.encode(errors="replace").decode()
+    if suffix == ".parquet":
+        columns = {name or "": cells for name, *cells in zip(*rows, strict=True)}
+        pl.DataFrame(columns, strict=False).write_parquet(packed := io.BytesIO())
+        return packed.getvalue()
+    csv.writer(text := io.StringIO(), delimiter=draw.choice(",,;\t")).writerows(rows)
+    return text.getvalue().encode()
 
 
 def _parsed(data: bytes) -> list[Any]:
@@ -100,12 +123,31 @@ def fuzz_once(files: list[Path], seed: int) -> bool:
     draw = random.Random(seed)
     victim = draw.choice(files)
     original = victim.read_bytes()
-    victim.write_bytes(mutate(original, draw))
+    is_table = victim.suffix in (".csv", ".parquet")
+    victim.write_bytes(mutate_table(original, victim.suffix, draw) if is_table else mutate(original, draw))
     try:
         with _time_limit():
             return not read_paths(files)[1].is_empty()
     finally:
         victim.write_bytes(original)
+
+
+def made_up_logs(folder: Path) -> dict[str, list[Path]]:
+    """Each JSON format, and the native log as tables, with a table of verdicts, and compressed."""
+    logs = write_logs(folder, sessions=2, turns=3, output_lines=1)
+    native = logs["native"][0].read_bytes()
+    rows = [
+        {name: value if isinstance(value, str) else json.dumps(value) for name, value in json.loads(line).items()}
+        for line in native.splitlines()
+    ]
+    events = pl.DataFrame(rows, infer_schema_length=None)
+    events.write_csv(folder / "events.csv")
+    events.write_parquet(folder / "events.parquet")
+    verdicts = events.select(pl.col("session_id").unique(maintain_order=True), passed=True, feedback=pl.lit("up"))
+    verdicts.write_csv(folder / "verdicts.csv")
+    (folder / "events.jsonl.gz").write_bytes(gzip.compress(native, mtime=0))
+    tables = [folder / name for name in ("events.csv", "events.parquet", "verdicts.csv")]
+    return {**logs, "table": tables, "compressed": [folder / "events.jsonl.gz"]}
 
 
 def _copies(folders: list[Path], scratch: Path) -> dict[str, list[Path]]:
@@ -123,7 +165,7 @@ def main() -> int:
     options = parser.parse_args()
     counts: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as scratch:
-        logs = _copies(options.folders, Path(scratch)) or write_logs(Path(scratch), sessions=2, turns=3, output_lines=1)
+        logs = _copies(options.folders, Path(scratch)) or made_up_logs(Path(scratch))
         if options.format and options.format not in logs:
             parser.error(f"--format is one of {', '.join(sorted(logs))}")
         names = [options.format] if options.format else sorted(logs)

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from benchmarks.fuzz_readers import fuzz_once
+from benchmarks.fuzz_readers import fuzz_once, made_up_logs
 from benchmarks.sample_logs import write_logs
 from tautrace.pipelines.readers.registry import read_paths
 
@@ -34,8 +34,8 @@ def test_an_unknown_role_is_named(logs, tmp_path, name):
     assert "'helper' is not a role" in read_paths([path])[1]["reason"].item()
 
 
-def test_damage_is_reported_and_never_raised(logs):
-    for name, files in logs.items():
+def test_damage_is_reported_and_never_raised(tmp_path):
+    for name, files in made_up_logs(tmp_path).items():
         reported = [fuzz_once(files, seed) for seed in range(16)]
         assert any(reported), name
 
