@@ -26,9 +26,9 @@ LABELLERS: dict[str, Callable[[pl.Series], pl.Series]] = {"default": label_turns
 RESAMPLES = 400
 
 
-def peoples_turns(corpus: Path) -> pl.DataFrame:
+def peoples_turns(*folders: Path) -> pl.DataFrame:
     """People's messages to coding agents, with a digest as `id`. One that `opens` a session is neutral by rule."""
-    events = assemble(annotate(read_paths([corpus / "claude-code", corpus / "codex"])[0], SignalSettings()))
+    events = assemble(annotate(read_paths(folders)[0], SignalSettings()))
     opens = add_tasks(events.with_columns(label=pl.lit(None, pl.String)))["label"].is_not_null()
     turns = events.with_columns(opens=opens).filter(IS_MESSAGE).select("session_id", "index", "text", "opens")
     ids = [hashlib.sha256(text.strip().encode()).hexdigest()[:16] for text in turns["text"]]
@@ -43,12 +43,18 @@ def predicted(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.with_columns(labeller(rows["text"]).alias(name) for name, labeller in LABELLERS.items())
 
 
+def resampled(rows: pl.DataFrame, seed: int) -> pl.DataFrame:
+    """One project's replies resemble each other, so whole repositories are drawn where they are known."""
+    if "repository" not in rows.columns:
+        return rows.sample(fraction=1, with_replacement=True, seed=seed)
+    projects = rows.partition_by("repository")
+    return pl.concat(random.Random(seed).choices(projects, k=len(projects)))
+
+
 def report(title: str, rows: pl.DataFrame) -> None:
     print(f"\n{title}: {rows.height} messages")
     for name in LABELLERS:
-        draws = pl.Series(
-            [macro_f1(rows.sample(fraction=1, with_replacement=True, seed=n), name) for n in range(RESAMPLES)]
-        )
+        draws = pl.Series([macro_f1(resampled(rows, seed), name) for seed in range(RESAMPLES)])
         interval = f"{draws.quantile(0.025):.2f} to {draws.quantile(0.975):.2f}"
         print(f"{name}: macro-F1 {macro_f1(rows, name):.3f} (bootstrap 95% interval {interval})")
         print(class_scores(rows["label"], rows[name]).select("label", "labelled", "precision", "recall", "f1"))
@@ -73,7 +79,7 @@ def report_unseen(rows: pl.DataFrame) -> None:
 
 def report_corpus(corpus: Path) -> None:
     labels = pl.read_csv(DATA / "turns_corpus.csv", infer_schema=False)
-    turns = predicted(peoples_turns(corpus).join(labels, on="id", maintain_order="left"))
+    turns = predicted(peoples_turns(corpus / "claude-code", corpus / "codex").join(labels, on="id", maintain_order="left"))
     if missing := labels.height - turns["id"].n_unique():
         print(f"\nWarning: {missing} labelled messages were not found in the corpus.")
     report("People's replies to coding agents", turns.filter(~pl.col("opens")))
@@ -83,6 +89,22 @@ def report_corpus(corpus: Path) -> None:
     print(f"\nFalse alarms on {unseen.height:,} neutral HWU64 requests kept from training:")
     for name in LABELLERS:
         print(f"{name}: {(unseen[name] != 'neutral').mean():.2%}")
+
+
+def report_published(folder: Path) -> None:
+    """Each repository's sessions lie in `folder/OWNER+NAME`."""
+    labels = pl.read_csv(DATA / "turns_published.csv", infer_schema=False)
+    found = [
+        wanted.join(peoples_turns(sessions).unique("id").select("id", "text"), on="id", maintain_order="left")
+        for (repository,), wanted in labels.group_by("repository", maintain_order=True)
+        if (sessions := folder / str(repository).replace("/", "+")).is_dir()
+    ]
+    if missing := labels.height - sum(turns.height for turns in found):
+        print(f"\nWarning: {missing} labelled messages were not found in {folder}.")
+    if missing < labels.height:
+        turns = predicted(pl.concat(found))
+        report("Replies in published sessions", turns)
+        print(f"The second labelling against the first: macro-F1 {macro_f1(turns, 'second_label'):.3f}")
 
 
 def report_speed() -> None:
@@ -111,7 +133,9 @@ def main() -> None:
     shared = Path(os.environ.get("TAUTRACE_SHARED", Path(__file__).resolve().parents[2] / "shared"))
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("corpus", nargs="?", type=Path, default=shared / "corpus")
-    corpus = parser.parse_args().corpus
+    parser.add_argument("--published", type=Path, help="a folder of the sessions named in data/turns_published.csv")
+    options = parser.parse_args()
+    corpus = options.corpus
     with pl.Config(
         tbl_formatting="MARKDOWN",
         tbl_hide_column_data_types=True,
@@ -127,6 +151,8 @@ def main() -> None:
             report_corpus(corpus)
         else:
             print(f"\nSkipped the real messages: {corpus} is not there.")
+        if options.published:
+            report_published(options.published)
     report_speed()
 
 

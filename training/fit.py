@@ -17,11 +17,13 @@ from .augment import augment
 from .examples import Example, public_examples, set_aside
 from .keywords import keyword_labels
 from .network import fit_network
+from .pastes import paste_examples
 from .patterns import pattern_examples
 
 SEED = 0
 NETWORK_SHARE = 0.5
 _INVERSE_PENALTY = 1.5
+_OTHER_LANGUAGE_WEIGHT = 0.6  # or the nine together would outweigh English
 # Most real replies are neutral, and a false verdict does more harm than a missed one.
 _NEUTRAL_WEIGHT = 1.5
 _NEUTRAL_LEAD = np.array([0, 0, 0, 0.3])
@@ -29,6 +31,7 @@ _NEUTRAL_LEAD = np.array([0, 0, 0, 0.3])
 
 def training_set(written: list[Example], feedback: Path) -> list[Example]:
     """The written examples, what is composed from them, the filled patterns, and public text that people labelled."""
+    written = [each if each.language == "en" else each._replace(weight=_OTHER_LANGUAGE_WEIGHT) for each in written]
     languages = {example.language for example in written}
     requests = public_examples(feedback / "hwu64" / "train.jsonl", weight=0.4)
     reviews = public_examples(feedback / "premo" / "messages.jsonl", weight=0.1)
@@ -37,6 +40,7 @@ def training_set(written: list[Example], feedback: Path) -> list[Example]:
         *written,
         *augment(written, copies=8, seed=SEED),
         *pattern_examples(languages, copies=5, weight=0.2, seed=SEED),
+        *paste_examples(600, weight=0.3, seed=SEED),
         *(example for example in requests if not set_aside(example.text)),
         *_plainly_labelled([*(example for example in reviews if example.label == "neutral"), *comments]),
     ]

@@ -12,11 +12,11 @@ from tautrace.signals.turns.model import LABELS
 from tautrace.signals.turns.network import WINDOW, Floats, Network, windows
 
 _DIMENSIONS, _FILTERS = 16, 64
-_STEPS, _BATCH = 1200, 128
+_STEPS, _BATCH = 2400, 128
 _TABLE_RATE, _RATE, _DECAY = 0.01, 0.004, 0.05
 _SMOOTHING = 0.05
 # The chance that training hides each of a word's rows, and each filter. The rest must then do without it.
-_ROW_DROPOUT, _FILTER_DROPOUT = np.array([0.3, 0.3, 0.15, 0.3, 0]), 0.25
+_ROW_DROPOUT, _FILTER_DROPOUT = np.array([0.4, 0.4, 0.15, 0.3, 0]), 0.25
 
 
 class Weights(NamedTuple):

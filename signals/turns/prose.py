@@ -15,26 +15,32 @@ _ERROR = (
     r"|ERR_[A-Z]{3})|^(?:error: |Error [a-z]+ing [^:\n]*: |[ \t]+at .*:[0-9])"
     r"|: (?:error: |syntax error|undefined: |command not found|No such file)|\*\*\* \[|\[error\]"
 )
+# In a paste these words mean failure, though a person may use them of anything.
+_FAILURE = (
+    rf"{_PASTED_ERROR}|[Ee]rror[: \"\]]|ERROR|Exception|FAIL|[Ff]ailed|[Ff]atal|panic|refused|denied|[✗✖❌]"
+    r"|[Ee]xit (?:status|code) [1-9]|[Nn]ot found|[Cc]annot |[Uu]nable to|[Cc]ould not|[Ii]nvalid |timed out"
+)
 _TIME = r"[0-9]{2}:[0-9]{2}:"
 _MACHINE_LINE = "|".join(
     (
-        r"^(?: {2,}|\t)[^\s*•0-9-].*$",  # indented, but not a list
-        r"^[ \t]*(?:[$>{}|⎿❯➜─-╿]|[0-9]+ \||<[a-z/]|//|#!|@@).*$",  # code and tables
-        r'^.*(?:\{|\);|\};|":["0-9{].*)[ \t]*$',  # code and JSON
+        r"^(?: {2,}|\t)(?:[^\s*•0-9-]|--).*$",  # indented, but not a list
+        r"^[ \t]*(?:[$>{}|⎿❯➜✓✔✗✖─-╿]|[0-9]+ \||<[a-z/]|//|#!|@@|===|--- [A-Z]|##\[).*$",  # code and tables
+        r'^.*(?:\{|\);|\};|":["0-9{].*| \\)[ \t]*$',  # code and JSON
         r"^(?:[a-z0-9_.-]+@[A-Za-z0-9_.-]+[: ].*[$%#] |PS [A-Z]:).*$",  # a shell's prompt
         rf"^[ \t]*(?:[0-9]{{4}}-[0-9]{{2}}-|\[?{_TIME}|\[[A-Za-z:-]+\] |(?:GET|POST) /\S* [0-9]).*$",  # logs
         rf"[0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}}[T ]{_TIME}.*$",
     )
 )
+# Each paste is put between \x01 and \x02, joined with its neighbours, and then made one mark.
+_MARKS = ((rf"\x01[^\x02]*(?:{_FAILURE})[^\x02]*\x02", _PASTED_ERROR), (r"\x01[^\x02]*\x02", _CODE))
 _PASTES = (
     (r"(?s)```(.*?)(?:```|$)", "\x01${1}\x02"),
-    (
-        r"\x01[^\x02]*(?:[Ee]rror(?::| )|ERROR|Exception|FAIL|[Ff]ailed|fatal|panic|refused|denied)[^\x02]*\x02",
-        _PASTED_ERROR,
-    ),
-    (r"\x01[^\x02]*\x02", _CODE),
+    *_MARKS,
     (rf"(?m)(?:{_ERROR}|^\S+\.[a-z]+:[0-9]+:[0-9]+: ).*$", _PASTED_ERROR),
-    (rf"(?m){_MACHINE_LINE}", _CODE),
+    (rf"(?m){_MACHINE_LINE}|{_PASTED_ERROR}", "\x01${0}\x02"),
+    # Between two lines of a paste, with no blank line, stands more of it.
+    (r"\x02((?:\n[^\n\x01]+){0,8}\n[^\n\x01]*|\s*)\x01", "${1}"),
+    *_MARKS,
     # A run of pastes is one, and ends the sentence that introduces it.
     (rf"[\s{_CODE}]*{_PASTED_ERROR}[\s{_CODE}{_PASTED_ERROR}]*", f" {_PASTED_ERROR}\n"),
     (rf"\s*{_CODE}[\s{_CODE}]*", f" {_CODE}\n"),

@@ -123,6 +123,25 @@ def test_a_pasted_line_is_one_mark(paste, mark):
     assert hashes(f"see\n{paste}") == hashes(f"see {mark}")
 
 
+@pytest.mark.parametrize(
+    ("paste", "mark"),
+    [
+        ("$ make\nChecking the sources\nAll files are current\n[build] done", "⌨"),
+        ("$ make\nChecking the sources\nfatal: no upstream", "⌧"),
+        ("$ ship \\\n  --stage test \\\n  --quiet", "⌨"),
+        ('{"level":"error","job":7}', "⌧"),
+        ("  ⎿  Error: no such skill", "⌧"),
+        ("[mailer] could not reach the relay", "⌧"),
+    ],
+)
+def test_a_paste_of_mixed_lines_is_one_mark_that_keeps_its_failure(paste, mark):
+    assert hashes(f"see\n{paste}") == hashes(f"see {mark}")
+
+
+def test_words_set_apart_between_two_pastes_are_kept():
+    assert hashes("$ ls\n\nuse this one\n\n$ ls -a") == hashes("⌨\nuse this one ⌨")
+
+
 @pytest.mark.parametrize("text", ["Error handling comes next", "GET /cart should be cached"])
 def test_prose_that_begins_like_a_paste_is_kept(text):
     assert len(hashes(text)) >= 4
