@@ -20,7 +20,7 @@ from tautrace.pipelines.readers.base import ReadError
 from tautrace.pipelines.readers.registry import read_paths, readers, recognise
 from tautrace.pipelines.readers.source import Source
 
-ROUNDS = 5
+ROUNDS = 15
 SESSIONS = 300
 TARGET = 2.0
 
