@@ -88,28 +88,30 @@ def read(source: Source, sink: Sink) -> None:
     if _opens_folder(source):
         _emit(source, sink, folder_events(source, sink, _EVENT_FILE), {}, {})
         return
-    records = list(all_records(source, sink))
-    loose, answered_by = [], _answering_models(records)
-    for line, value in records:
+    loose, unanswered, answered_by = [], [], {}
+
+    def emit(line: int, result: Any, events: list[Any]) -> None:
+        sink.buffer.settle_if_due()
+        with sink.record(line):
+            _emit(source, sink, events, {**result}, answered_by)
+
+    # The config may name a proxy's alias. A run that crashed before any reply waits to learn its job's arm.
+    for line, value in all_records(source, sink):
         if type(value) is list or _is_event(value):
             loose += _events_of([value])
-            continue
-        with sink.record(line):
-            _emit(source, sink, _events_of(value), {**value}, answered_by)
+        elif model := _answering_model(events := _events_of(value)):
+            answered_by[str(dig(value, "metadata", "llm_config", "model"))] = model
+            emit(line, value, events)
+        else:
+            unanswered.append((line, value, events))
+    for waiting in unanswered:
+        emit(*waiting)
     if loose:
         _emit(source, sink, loose, {}, {})
 
 
 def _answering_model(events: list[Any]) -> Any:
     return next(filter(None, (dig(event, "tool_call_metadata", "model_response", "model") for event in events)), None)
-
-
-def _answering_models(records: list[tuple[int, Any]]) -> dict[str, Any]:
-    """The config may name a proxy's alias. A run that crashed before any reply still belongs to its job's arm."""
-    found = (
-        (dig(value, "metadata", "llm_config", "model"), _answering_model(_events_of(value))) for _, value in records
-    )
-    return {str(configured): model for configured, model in found if model}
 
 
 def _emit(source: Source, sink: Sink, events: list[Any], result: dict[str, Any], answered_by: dict[str, Any]) -> None:

@@ -65,6 +65,7 @@ def read(source: Source, sink: Sink) -> None:
     loose, job_llm = [], cache(lambda: _job_llm(source))
     for line, value in all_records(source, sink):
         if type(value) is dict and "instance_id" in value:
+            sink.buffer.settle_if_due()
             with sink.record(line):
                 _read_result(source, sink, value, dig(value, "metadata", "llm") or job_llm())
         else:

@@ -91,7 +91,7 @@ class _Record:
     __slots__ = ("_line", "_sink", "_start")
 
     def __init__(self, sink: Sink, line: int | None) -> None:
-        self._sink, self._line, self._start = sink, line, len(sink.buffer.rows)
+        self._sink, self._line, self._start = sink, line, sink.buffer.settled + len(sink.buffer.rows)
 
     def __enter__(self) -> None:
         return None
@@ -99,6 +99,7 @@ class _Record:
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> bool:
         if not isinstance(error, SHAPE_ERRORS):
             return False
-        del self._sink.buffer.rows[self._start :]
+        buffer = self._sink.buffer
+        del buffer.rows[max(self._start - buffer.settled, 0) :]
         self._sink.reject(self._line or getattr(error, "line", None), describe(error))
         return True

@@ -52,6 +52,7 @@ def recognise(source: Source) -> bool:
 def read(source: Source, sink: Sink) -> None:
     job = re.sub(r"(?:\.\w*[a-z]\w*|\.JSONL?|\.GZ)+$", "", source.name)
     for line, record in all_records(source, sink):
+        sink.buffer.settle_if_due()
         with sink.record(line):
             _emit(sink, record, job)
 

@@ -38,6 +38,7 @@ def read(source: Source, sink: Sink) -> None:
     log = _Log(session_keys(source.options.session), sink)
     for line, value in records(source, sink):
         for record in log.records_in(value):
+            sink.buffer.settle_if_due()
             start = len(sink.buffer.rows)
             try:
                 log.add(record, line)
