@@ -79,7 +79,9 @@ def report_unseen(rows: pl.DataFrame) -> None:
 
 def report_corpus(corpus: Path) -> None:
     labels = pl.read_csv(DATA / "turns_corpus.csv", infer_schema=False)
-    turns = predicted(peoples_turns(corpus / "claude-code", corpus / "codex").join(labels, on="id", maintain_order="left"))
+    turns = predicted(
+        peoples_turns(corpus / "claude-code", corpus / "codex").join(labels, on="id", maintain_order="left")
+    )
     if missing := labels.height - turns["id"].n_unique():
         print(f"\nWarning: {missing} labelled messages were not found in the corpus.")
     report("People's replies to coding agents", turns.filter(~pl.col("opens")))

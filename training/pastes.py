@@ -4,7 +4,13 @@ import random
 
 from .examples import Example
 
-_COMMANDS = ("$ make check", "❯ npm run build", "$ ./deploy.sh --stage test", "> app@1.0.0 start", "$ cargo run -- list")
+_COMMANDS = (
+    "$ make check",
+    "❯ npm run build",
+    "$ ./deploy.sh --stage test",
+    "> app@1.0.0 start",
+    "$ cargo run -- list",
+)
 _FAILURES = (
     "error: the lock is held by another process",
     "KeyError: 'owner'",
@@ -12,7 +18,18 @@ _FAILURES = (
     "fatal: no upstream configured",
     "[worker] could not open the queue",
 )
-_SUBJECTS = ("Checking", "Running", "Loading", "Using", "Found", "Building", "Waiting for", "Skipping", "Run", "Step 3:")
+_SUBJECTS = (
+    "Checking",
+    "Running",
+    "Loading",
+    "Using",
+    "Found",
+    "Building",
+    "Waiting for",
+    "Skipping",
+    "Run",
+    "Step 3:",
+)
 _OBJECTS = (
     *("the test suite", "dependencies...", "config from ~/.app/config.toml", "12 files in src/", "workspace members"),
     *("node v22.1.0", "remote objects: 100% (40/40), done.", "cache for main", "migrations", "on port 8080"),

@@ -4,6 +4,7 @@ import pytest
 
 from benchmarks.fuzz_readers import fuzz_once, made_up_logs
 from benchmarks.sample_logs import write_logs
+from tautrace.pipelines.readers import buffer
 from tautrace.pipelines.readers.registry import read_paths
 
 
@@ -32,6 +33,25 @@ def test_an_unknown_role_is_named(logs, tmp_path, name):
     path = tmp_path / logs[name][0].name
     path.write_text(logs[name][0].read_text().replace('"role": "assistant"', '"role": "helper"', 1))
     assert "'helper' is not a role" in read_paths([path])[1]["reason"].item()
+
+
+def test_how_often_events_become_columns_changes_nothing(logs, monkeypatch):
+    files = [file for files in logs.values() for file in files]
+    monkeypatch.setattr(buffer, "_SETTLED_ROWS", 10**9)
+    at_once = read_paths(files)[0]
+    monkeypatch.setattr(buffer, "_SETTLED_ROWS", 1)
+    assert read_paths(files)[0].equals(at_once)
+
+
+@pytest.mark.parametrize("name", ["chat", "openhands", "openhands_sdk", "thinkingbox"])
+def test_a_bad_line_between_settled_sessions_costs_only_itself(logs, tmp_path, monkeypatch, name):
+    monkeypatch.setattr(buffer, "_SETTLED_ROWS", 1)
+    first, second = logs[name][0].read_text().splitlines()
+    bad = {"messages": 7, "instance_id": "x", "history": 7} if name != "openhands" else {"history": []}
+    path = tmp_path / logs[name][0].name
+    path.write_text("\n".join([first, json.dumps(bad), second]))
+    events, rejects = read_paths([path])
+    assert (events.filter(type="tool_call").height, rejects["line"].to_list()) == (6, [2])
 
 
 def test_damage_is_reported_and_never_raised(tmp_path):
