@@ -27,11 +27,10 @@ from .writes import write_tools
 
 
 def recognise(source: Source) -> bool:
-    values = source.peek()
-    for value in values[:5]:
+    for value in source.peek()[:5]:
         if is_trajectory(value[0] if type(value) is list and value else value):
             return True
-    return not source.is_json_lines and any(map(is_trial, values))
+    return not source.is_json_lines and any(map(is_trial, source.peek()))
 
 
 def read(source: Source, sink: Sink) -> None:
@@ -83,7 +82,7 @@ def _own_steps(documents: list[Document]) -> list[Any]:
     """Without the steps that a continuation or a resumed run copies from the document before it."""
     steps: list[Any] = []
     for document in documents:
-        earlier = {_mark(step) for step in steps if dig(step, "timestamp")} if steps else None
+        earlier = {_mark(step) for step in steps if dig(step, "timestamp")}
         steps += [
             step
             for step in document["steps"]

@@ -108,7 +108,7 @@ class Steps:
         else:
             for result, answered in zip(results, self._answered_calls(calls, results), strict=True):
                 self._result(result, answered, result.get("extra"), ts, subagent)
-        if subagent is self._subagent:
+        if subagent == self._subagent:
             self._has_replied = True
             self._last_reply = text, calls, results
 
@@ -184,11 +184,11 @@ def _task_step(steps: list[Any]) -> Any:
     """The last user step before the agent's first that is no harness text; a system prompt may come before it."""
     opening = []
     for step in steps:
-        if type(step) is not dict or ("extra" in step and dig(step["extra"], "is_sidechain")):
+        if dig(step, "extra", "is_sidechain"):
             continue
-        if step.get("source") == "agent":
+        if dig(step, "source") == "agent":
             break
-        if step.get("source") == "user":
+        if dig(step, "source") == "user":
             opening.append(step)
     own = [step for step in opening if split_user_text(text_of(step.get("message")) or "")[0] is None]
     return (own or opening or [None])[-1]

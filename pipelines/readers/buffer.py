@@ -21,7 +21,6 @@ _NO_REJECTS = pl.DataFrame(schema=REJECT_SCHEMA)
 @dataclass
 class Buffer:
     rows: list[Event] = field(default_factory=list)  # those that are not yet in `columns`
-    settled: int = 0  # how many are
     columns: EventColumns = field(default_factory=EventColumns)
     files: list[tuple[int, int, str]] = field(default_factory=list)  # first event, file id, format
     blocks: list[tuple[int, Lines]] = field(default_factory=list)  # file id, native lines
@@ -34,13 +33,16 @@ class Buffer:
         return self.size >= FULL_BYTES
 
     @property
-    def file_start(self) -> int:
-        """Where in `rows` the current file starts."""
-        return max(self.files[-1][0] - self.settled, 0)
+    def event_count(self) -> int:
+        return len(self.columns) + len(self.rows)
+
+    def row_of(self, event_number: int) -> int:
+        """Where in `rows` the events from this one on start; those already in `columns` are out of reach."""
+        return max(event_number - len(self.columns), 0)
 
     def start_file(self, file_id: int, log_format: str) -> None:
         self.settle_if_due()
-        self.files.append((self.settled + len(self.rows), file_id, log_format))
+        self.files.append((self.event_count, file_id, log_format))
 
     def settle_if_due(self) -> None:
         """Only where no event so far will be changed or taken back: between files, or between whole sessions."""
@@ -49,7 +51,6 @@ class Buffer:
 
     def _settle(self) -> None:
         self.columns.extend(self.rows)
-        self.settled += len(self.rows)
         self.rows.clear()
 
     def add_lines(self, file_id: int, lines: Lines) -> None:
@@ -75,8 +76,7 @@ class Buffer:
         events += (good for good, _ in native)
         own = pl.DataFrame(self.rejects, REJECT_SCHEMA, orient="row") if self.rejects else _NO_REJECTS.clone()
         rejects = pl.concat([own, *(bad for _, bad in native)])
-        self.columns, self.settled = EventColumns(), 0
-        self.blocks, self.native_rows, self.rejects = [], [], []
+        self.columns, self.blocks, self.native_rows, self.rejects = EventColumns(), [], [], []
         return identify(pl.concat(events)) if events else pl.DataFrame(schema=EVENT_SCHEMA), rejects
 
     def _reader_events(self) -> pl.DataFrame:

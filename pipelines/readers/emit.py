@@ -26,7 +26,7 @@ class Run:
         self.sink = sink
         self.add = sink.add
         self.id = session_id
-        self.places = count()
+        self.places = count()  # `next(places)` is `seq()`, and quicker where it runs for every event
         self.seq = self.places.__next__
 
     def close(self, reason: str | None, ts: Any = None) -> None:
@@ -44,7 +44,7 @@ def digest(*parts: Any) -> str:
 def withdraw(sink: Sink, events: Iterable[Event]) -> None:
     """Take back events of the current file which the rest of it proved wrong."""
     unwanted, rows, kept = set(events), sink.buffer.rows, []
-    start = sink.buffer.file_start
+    start = sink.buffer.row_of(sink.buffer.files[-1][0])
     while unwanted and len(rows) > start:
         event = rows.pop()
         if event in unwanted:

@@ -87,9 +87,9 @@ class EventColumns:
         )
 
     def lost(self, column: pl.Series) -> list[int]:
-        """The events that gave a value which this column of the table could not hold."""
+        """The events that gave a value which this column, not one of prose, could not hold."""
         name, kinds = column.name, self._holders.get(column.name, ())
-        if name in PROSE_COLUMNS or len(column) - column.null_count() == sum(kind.length for kind in kinds):
+        if len(column) - column.null_count() == sum(kind.length for kind in kinds):
             return []
         nulls = null_mask(column)
         return sorted(

@@ -91,7 +91,7 @@ class _Record:
     __slots__ = ("_line", "_sink", "_start")
 
     def __init__(self, sink: Sink, line: int | None) -> None:
-        self._sink, self._line, self._start = sink, line, sink.buffer.settled + len(sink.buffer.rows)
+        self._sink, self._line, self._start = sink, line, sink.buffer.event_count
 
     def __enter__(self) -> None:
         return None
@@ -100,6 +100,6 @@ class _Record:
         if not isinstance(error, SHAPE_ERRORS):
             return False
         buffer = self._sink.buffer
-        del buffer.rows[max(self._start - buffer.settled, 0) :]
+        del buffer.rows[buffer.row_of(self._start) :]
         self._sink.reject(self._line or getattr(error, "line", None), describe(error))
         return True

@@ -2,7 +2,7 @@
 
 from typing import Any, TypeVar
 
-from .emit import EMPTY, number
+from .emit import EMPTY, known, number
 from .events import Spending
 
 _Spending = TypeVar("_Spending", bound=Spending)
@@ -44,4 +44,4 @@ def with_chat_usage(event: _Spending, usage: Any, cost: Any = None) -> _Spending
 
 
 def known_tokens(event: Spending) -> dict[str, Any]:
-    return {name: value for name in _FIELDS if (value := getattr(event, name)) is not None and value != ""}
+    return known(**{name: getattr(event, name) for name in _FIELDS})

@@ -117,15 +117,6 @@ def test_sentences_have_these_many_words(text, sentences):
         ("GET /cart 200 in 4ms", "⌨"),
         ("Error loading cart: timeout", "⌧"),
         ("Type error: no such property", "⌧"),
-    ],
-)
-def test_a_pasted_line_is_one_mark(paste, mark):
-    assert hashes(f"see\n{paste}") == hashes(f"see {mark}")
-
-
-@pytest.mark.parametrize(
-    ("paste", "mark"),
-    [
         ("$ make\nChecking the sources\nAll files are current\n[build] done", "⌨"),
         ("$ make\nChecking the sources\nfatal: no upstream", "⌧"),
         ("$ ship \\\n  --stage test \\\n  --quiet", "⌨"),
@@ -134,7 +125,7 @@ def test_a_pasted_line_is_one_mark(paste, mark):
         ("[mailer] could not reach the relay", "⌧"),
     ],
 )
-def test_a_paste_of_mixed_lines_is_one_mark_that_keeps_its_failure(paste, mark):
+def test_a_paste_is_one_mark_that_keeps_its_failure(paste, mark):
     assert hashes(f"see\n{paste}") == hashes(f"see {mark}")
 
 
