@@ -1,7 +1,6 @@
 """Accuracy and speed of the default turn labels, beside keywords: `python -m benchmarks.turn_labels [CORPUS]`."""
 
 import argparse
-import hashlib
 import os
 import random
 import time
@@ -10,29 +9,15 @@ from pathlib import Path
 
 import polars as pl
 
-from tautrace.pipelines.readers.registry import read_paths
-from tautrace.pipelines.stages.assemble import assemble
-from tautrace.signals.annotate import annotate
-from tautrace.signals.rows import IS_MESSAGE
-from tautrace.signals.settings import SignalSettings
-from tautrace.signals.tasks import add_tasks
 from tautrace.signals.turns import LABELS, label_turns
 from tautrace.signals.turns.accuracy import class_scores
 from training.examples import public_examples, set_aside, written_examples
 from training.keywords import keyword_labels
+from training.published import labelled_replies, peoples_turns
 
 DATA = Path(__file__).parent / "data"
 LABELLERS: dict[str, Callable[[pl.Series], pl.Series]] = {"default": label_turns, "keywords": keyword_labels}
 RESAMPLES = 400
-
-
-def peoples_turns(*folders: Path) -> pl.DataFrame:
-    """People's messages to coding agents, with a digest as `id`. One that `opens` a session is neutral by rule."""
-    events = assemble(annotate(read_paths(folders)[0], SignalSettings()))
-    opens = add_tasks(events.with_columns(label=pl.lit(None, pl.String)))["label"].is_not_null()
-    turns = events.with_columns(opens=opens).filter(IS_MESSAGE).select("session_id", "index", "text", "opens")
-    ids = [hashlib.sha256(text.strip().encode()).hexdigest()[:16] for text in turns["text"]]
-    return turns.with_columns(id=pl.Series(ids))
 
 
 def macro_f1(rows: pl.DataFrame, labeller: str) -> float:
@@ -94,17 +79,8 @@ def report_corpus(corpus: Path) -> None:
 
 
 def report_published(folder: Path) -> None:
-    """Each repository's sessions lie in `folder/OWNER+NAME`."""
-    labels = pl.read_csv(DATA / "turns_published.csv", infer_schema=False)
-    found = [
-        wanted.join(peoples_turns(sessions).unique("id").select("id", "text"), on="id", maintain_order="left")
-        for (repository,), wanted in labels.group_by("repository", maintain_order=True)
-        if (sessions := folder / str(repository).replace("/", "+")).is_dir()
-    ]
-    if missing := labels.height - sum(turns.height for turns in found):
-        print(f"\nWarning: {missing} labelled messages were not found in {folder}.")
-    if missing < labels.height:
-        turns = predicted(pl.concat(found))
+    if (replies := labelled_replies(folder, DATA / "turns_published.csv")).height:
+        turns = predicted(replies)
         report("Replies in published sessions", turns)
         print(f"The second labelling against the first: macro-F1 {macro_f1(turns, 'second_label'):.3f}")
 
