@@ -1,5 +1,6 @@
 """Assemble the training set, and fit the model to it."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ import polars as pl
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
-from tautrace.signals.turns.arrays import Indices
+from tautrace.signals.turns.arrays import Indices, Mask
 from tautrace.signals.turns.features import BUCKET_BITS, Reading, read, sequences
 from tautrace.signals.turns.model import LABELS, Linear, Model
 from tautrace.signals.turns.network import Network
@@ -21,19 +22,20 @@ from .pastes import paste_examples
 from .patterns import pattern_examples
 
 SEED = 0
-NETWORK_SHARE = 0.5
-_INVERSE_PENALTY = 1.5
-_OTHER_LANGUAGE_WEIGHT = 0.6  # or the nine together would outweigh English
-# Most real replies are neutral, and a false verdict does more harm than a missed one.
-_NEUTRAL_WEIGHT = 1.5
-_NEUTRAL_LEAD = np.array([0, 0, 0, 0.3])
+NETWORK_SHARE = 0.45
+_INVERSE_PENALTY = 0.5
+_NEUTRAL_WEIGHT = 1.5  # most real replies are neutral, and most written ones are not
+_REPLIES_SHARE = 0.2  # of the examples that the network is shown
+# Real replies are nearly all English or Chinese, so the linear part keeps some of what the written examples taught.
+_REFITTED_SHARE = 0.65
+# Fitting to real replies makes verdicts too rare. With this lead, they come about as often as in the labels.
+_VERDICT_LEAD = np.array([0.35, 0.25, 0.35, 0])
 
 
 def training_set(written: list[Example], feedback: Path) -> list[Example]:
     """The written examples, what is composed from them, the filled patterns, and public text that people labelled."""
-    written = [each if each.language == "en" else each._replace(weight=_OTHER_LANGUAGE_WEIGHT) for each in written]
     languages = {example.language for example in written}
-    requests = public_examples(feedback / "hwu64" / "train.jsonl", weight=0.4)
+    requests = public_examples(feedback / "hwu64" / "train.jsonl", weight=1)
     reviews = public_examples(feedback / "premo" / "messages.jsonl", weight=0.1)
     comments = public_examples(feedback / "goemotions" / "train.jsonl", weight=0.05)
     return [
@@ -60,14 +62,18 @@ class Parts(NamedTuple):
     network_bias: np.ndarray
 
 
-def fit_parts(examples: list[Example]) -> Parts:
-    """The two parts are fitted apart, so that they err differently."""
-    reading = read(pl.Series([example.text for example in examples]))
-    classes = np.array([LABELS.index(example.label) for example in examples])
-    weights = np.array(
-        [example.weight * (_NEUTRAL_WEIGHT if example.label == "neutral" else 1) for example in examples]
-    )
-    return Parts(*_fit_linear(reading, classes, weights), *fit_network(reading, classes, weights, SEED))
+def fit_parts(examples: list[Example], replies: Sequence[Example] = ()) -> Parts:
+    """The two parts are fitted apart, so that they err differently. `replies` are real, and `examples` are not."""
+    rows = pl.DataFrame([*examples, *replies], orient="row")
+    reading, real = read(rows["text"]), np.arange(rows.height) >= len(examples)
+    classes = np.array([LABELS.index(label) for label in rows["label"]])
+    weights = rows["weight"].to_numpy() * np.where((rows["label"] == "neutral").to_numpy() & ~real, _NEUTRAL_WEIGHT, 1)
+    chances, lead = weights.copy(), _VERDICT_LEAD if replies else 0
+    if replies:
+        chances[real] *= weights[~real].sum() / weights[real].sum() * _REPLIES_SHARE / (1 - _REPLIES_SHARE)
+    linear, linear_bias = _fit_linear(reading, classes, weights, real)
+    network, network_bias = fit_network(reading, classes, chances, SEED)
+    return Parts(linear, linear_bias + lead, network, network_bias + lead)
 
 
 def blend(parts: Parts, network_share: float = NETWORK_SHARE) -> Model:
@@ -76,15 +82,32 @@ def blend(parts: Parts, network_share: float = NETWORK_SHARE) -> Model:
     return Model(
         linear._replace(step=linear.step * (1 - network_share)),
         network._replace(scale=network.scale * network_share),
-        linear_bias * (1 - network_share) + network_bias * network_share + _NEUTRAL_LEAD,
+        linear_bias * (1 - network_share) + network_bias * network_share,
     )
 
 
-def _fit_linear(reading: Reading, classes: Indices, weights: np.ndarray) -> tuple[Linear, np.ndarray]:
+def _fit_linear(reading: Reading, classes: Indices, weights: np.ndarray, real: Mask) -> tuple[Linear, np.ndarray]:
     """Multinomial logistic regression, with its weights rounded to bytes, and the bias of each class."""
     message, bucket, value = map(np.concatenate, zip(*sequences(reading), strict=True))
     design = sparse.csr_array((value, (message, bucket)), (len(classes), 1 << BUCKET_BITS))
-    regression = LogisticRegression(C=_INVERSE_PENALTY, max_iter=200).fit(design, classes, weights)
-    slopes = regression.coef_[:-1] - regression.coef_[-1]
+    slopes, bias = _regress(design[~real], classes[~real], weights[~real])
+    if real.any():
+        refitted, refitted_bias = refit(slopes, design[real], classes[real], weights[real])
+        slopes, bias = slopes + _REFITTED_SHARE * (refitted - slopes), bias + _REFITTED_SHARE * (refitted_bias - bias)
+    slopes = slopes[:-1] - slopes[-1]
     step = np.abs(slopes).max() / 127
-    return Linear(np.rint(slopes / step).astype(np.int8, order="C"), step), regression.intercept_
+    return Linear(np.rint(slopes / step).astype(np.int8, order="C"), step), bias
+
+
+def refit(
+    slopes: np.ndarray, design: sparse.csr_array, classes: Indices, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Fit again with the earlier scores as further features, so that the new rows decide how far to trust them."""
+    both, bias = _regress(sparse.hstack([design, design @ slopes.T]).tocsr(), classes, weights)
+    own, trust = np.hsplit(both, [design.shape[1]])
+    return own + trust @ slopes, bias
+
+
+def _regress(design: sparse.csr_array, classes: Indices, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    regression = LogisticRegression(C=_INVERSE_PENALTY, max_iter=400).fit(design, classes, weights)
+    return regression.coef_, regression.intercept_

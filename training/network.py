@@ -11,8 +11,8 @@ from tautrace.signals.turns.features import ROWS, WORD_ROWS, Reading, word_rows
 from tautrace.signals.turns.model import LABELS
 from tautrace.signals.turns.network import WINDOW, Floats, Network, windows
 
-_DIMENSIONS, _FILTERS = 16, 64
-_STEPS, _BATCH = 2400, 128
+_DIMENSIONS, _FILTERS = 16, 96
+_STEPS, _BATCH = 3600, 128
 _TABLE_RATE, _RATE, _DECAY = 0.01, 0.004, 0.05
 _SMOOTHING = 0.05
 # The chance that training hides each of a word's rows, and each filter. The rest must then do without it.

@@ -11,7 +11,7 @@ from .features import read
 from .model import LABELS, Model
 from .prose import LONGEST_READ
 
-VERSION = "4"  # raise it with any change to the weights, the cues or the features
+VERSION = "5"  # raise it with any change to the weights, the cues or the features
 _BATCH_BYTES = 600_000  # bounds the memory in use
 
 _shipped_model = cache(Model.load)
