@@ -32,9 +32,12 @@ def globs(names: Iterable[str]) -> str:
 
 def once_each(values: pl.Series, read: Callable[[pl.Series], pl.Series]) -> pl.Series:
     """`read(values)`, computed once for each distinct value."""
-    distinct = values.drop_nulls().unique()
-    found = read(distinct)
-    return values.replace_strict(distinct, found, default=None, return_dtype=found.dtype)
+    rows = values.is_not_null().arg_true()
+    known = values.gather(rows)
+    hashes = known.hash()  # 64 bits tell texts apart, and joining on the texts would copy them
+    first = hashes.arg_unique()
+    places = hashes.replace_strict(hashes.gather(first), pl.int_range(len(first), eager=True), return_dtype=pl.UInt32)
+    return spread(read(known.gather(first)).gather(places), rows, len(values)).alias(values.name)
 
 
 def matches(names: pl.Series, pattern: str) -> pl.Series:

@@ -9,7 +9,7 @@ SESSION = pl.col("session")
 
 
 def of_type(*types: str) -> pl.Expr:
-    return pl.any_horizontal(pl.col("type") == name for name in types)
+    return pl.col("type").is_in(types)
 
 
 def is_set(column: str) -> pl.Expr:
@@ -45,6 +45,20 @@ def upcoming(value: pl.Expr, where: pl.Expr) -> pl.Expr:
 
 def _in_session(value: pl.Expr, row: pl.Expr) -> pl.Expr:
     return value.gather(pl.when(SESSION.gather(row) == SESSION).then(row))
+
+
+def rows_of(events: pl.DataFrame, test: pl.Expr) -> pl.Series:
+    """The numbers of the rows at which `test` holds."""
+    return events.select(test).to_series().arg_true()
+
+
+def nearest(events: pl.DataFrame, rows: pl.Series, where: pl.Expr, *, later: bool = False) -> pl.Series:
+    """The row that `latest`, or `upcoming`, reads for each of `rows`. It is far quicker where they are few."""
+    marks = rows_of(events, where)
+    place = marks.search_sorted(rows, side="left" if later else "right")
+    found = (marks.extend_constant(None, 1) if later else marks.clear(1).append(marks)).gather(place)
+    sessions = events["session"]
+    return found.zip_with(sessions.gather(found) == sessions.gather(rows), found.clear(len(found)))
 
 
 def count_since(step: pl.Expr, start: pl.Expr) -> pl.Expr:

@@ -53,7 +53,7 @@ _UNREACHABLE = re.compile(r"(?i)no such host|connection (?:refused|reset)|networ
 _LABELS = {"error", "fatal", "warning", "hint", "note", "err", "stderr", "remote", "usage", "panic", "undefined"}
 _SPEAKER = r"^(?:[\w./-]*/|-)?([a-z][a-z0-9-]{1,20}|\(eval\)):(?: ?\d+:| line \d+:)? "
 _SHELLS = {"sh", "bash", "zsh", "dash", "(eval)"}
-_NOT_FOUND = r"command not found: ([A-Za-z][\w.+-]{0,30}) *$|([A-Za-z][\w.+-]{0,30}): command not found"
+_NOT_FOUND = any_of(r"command not found: ([A-Za-z][\w.+-]{0,30}) *$|([A-Za-z][\w.+-]{0,30}): command not found")
 _MOST_WORDS = 14
 
 # In a call's arguments as they were logged, so that nothing has to be parsed: all that stands before the program.
@@ -150,11 +150,7 @@ def _programs(arguments: pl.Series) -> pl.Series:
 
 def _checksums(events: pl.DataFrame) -> pl.Series:
     outputs = events["output"]
-    timed = outputs.str.starts_with("Chunk ID: ") | outputs.str.starts_with("Exit code: ")
-    if (timed := timed | outputs.str.starts_with("Command: ")).any():
+    if (timed := outputs.str.contains("^(?:Chunk ID|Exit code|Command): ")).any():
         outputs = where(timed, outputs, lambda texts: texts.str.replace(_HEADER, "")).fill_null(outputs)
-    of_call, of_result = (
-        where(texts.is_not_null(), texts, lambda each: each.hash(0).cast(pl.UInt16, wrap_numerical=True))
-        for texts in (events["arguments"], outputs)
-    )
-    return of_call.fill_null(of_result)
+    texts = events["arguments"].fill_null(outputs)
+    return pl.select(pl.when(texts.is_not_null()).then(texts.hash(0).cast(pl.UInt16, wrap_numerical=True))).to_series()

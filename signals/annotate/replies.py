@@ -5,7 +5,7 @@ from threading import Lock
 import polars as pl
 from cachetools import FIFOCache
 
-from ..patterns import any_of, where, words
+from ..patterns import any_of, once_each, where, words
 from ..rows import first_case, of_type
 from .turns import label_turns
 
@@ -52,7 +52,7 @@ def annotate_replies(events: pl.DataFrame) -> list[pl.Series]:
     """`label` and `reply` (a bare go-ahead or thanks, brief, or long) of a user's message; whether the agent `asks`."""
     kinds = events.select(user=of_type("user"), assistant=of_type("assistant"))
     return [
-        *where(kinds["user"], events["text"], _read).struct.unnest(),
+        *where(kinds["user"], events["text"], lambda texts: once_each(texts, _read)).struct.unnest(),
         where(kinds["assistant"], events["text"], _ends_on_question).alias("asks"),
     ]
 
@@ -62,17 +62,17 @@ def wants_error(messages: pl.Series) -> pl.Series:
 
 
 def _read(messages: pl.Series) -> pl.Series:
+    """Of distinct messages."""
     texts = messages.to_list()
     with _lock:
-        known = {text: _remembered.get(text) for text in dict.fromkeys(texts) if text is not None}
+        known = {text: _remembered.get(text) for text in texts}
     if new := [text for text, reading in known.items() if reading is None]:
         readings = zip(label_turns(pl.Series(new)), _reply_kind(pl.Series(new)), strict=True)
         fresh = dict(zip(new, readings, strict=True))
         known.update(fresh)
         with _lock:
             _remembered.update((text, fresh[text]) for text in new if len(text) <= _REMEMBERED_CHARACTERS)
-    rows = [known.get(text) or (None, None) for text in texts]
-    return pl.DataFrame(rows, {"label": pl.String, "reply": _REPLY}, orient="row").to_struct()
+    return pl.DataFrame(list(known.values()), {"label": pl.String, "reply": _REPLY}, orient="row").to_struct()
 
 
 def _reply_kind(texts: pl.Series) -> pl.Series:

@@ -3,7 +3,7 @@
 import polars as pl
 
 from ..annotate.turns import SHRINKAGE
-from ..rows import BY_MAIN_AGENT, IS_MESSAGE, IS_PRESS, is_set, latest, of_type, starts, upcoming
+from ..rows import BY_MAIN_AGENT, IS_MESSAGE, IS_PRESS, is_set, nearest, of_type, rows_of, starts
 from ..schema import TRANSCRIPT_TYPES
 from ..spec import Needs, Sessions, signal
 
@@ -115,24 +115,17 @@ def steerability(sessions: Sessions) -> pl.DataFrame:
 
 def _user_acts(timeline: pl.DataFrame) -> pl.DataFrame:
     """Messages and presses, less the presses that name another task than the one in hand."""
-    task, task_id = pl.col("task"), pl.col("task_id")
-    tasks_inferred = latest(task_id, of_type(*TRANSCRIPT_TYPES) & task_id.is_not_null()).is_null()
     # What is typed before the answer is complete does not accept it merely by moving on.
     aside = is_set("queued") & (pl.col("label") == "neutral").fill_null(False)
-    return (
-        timeline.lazy()
-        .select(
-            "session",
-            "index",
-            "answers_index",
-            act=pl.when(of_type("feedback")).then("value").otherwise("label"),
-            press=IS_PRESS,
-            answer=upcoming(_INDEX, BY_MAIN_AGENT),
-            counts=(IS_MESSAGE & ~aside) | (IS_PRESS & (tasks_inferred | (task == latest(task, BY_MAIN_AGENT)))),
-        )
-        .filter("counts")
-        .collect()
+    rows = rows_of(timeline, (IS_MESSAGE & ~aside) | IS_PRESS)
+    tasks_inferred = nearest(timeline, rows, of_type(*TRANSCRIPT_TYPES) & pl.col("task_id").is_not_null()).is_null()
+    acts = timeline.select("session", "index", "answers_index", "type", "value", "label", "task")[rows]
+    acts = acts.with_columns(
+        press=of_type("feedback"),
+        answer=timeline["index"].gather(nearest(timeline, rows, BY_MAIN_AGENT, later=True)),
+        in_hand=tasks_inferred | (acts["task"] == timeline["task"].gather(nearest(timeline, rows, BY_MAIN_AGENT))),
     )
+    return acts.with_columns(act=pl.when(_PRESS).then("value").otherwise("label")).filter(~_PRESS | pl.col("in_hand"))
 
 
 def _rounds(acts: pl.DataFrame) -> pl.DataFrame:

@@ -3,7 +3,7 @@
 import polars as pl
 
 from ..annotate.failures import TOOL_FAILURE
-from ..rows import IS_CALL, ROW, is_set
+from ..rows import IS_CALL, is_set, rows_of
 from ..spec import Needs, Sessions, signal
 
 # A kind without a reason is not the model's doing, and has no unit.
@@ -30,20 +30,18 @@ _REASONS = {
 def tool_success(sessions: Sessions) -> pl.DataFrame:
     """A call scores 0 if it failed by the model's fault. A refusal or a fault of the environment has no unit."""
     failure = pl.col("failure")
-    result = pl.col("tool_failure").gather(ROW + pl.col("result_index") - pl.col("index"))
-    calls = (
-        sessions.timeline.lazy()
-        .with_columns(failure=pl.when(is_set("malformed")).then(pl.lit("arguments", TOOL_FAILURE)).otherwise(result))
-        .filter(IS_CALL & pl.col("shell_command").is_null() & failure.is_in(list(_REASONS)))
-        .select("session", "index", "result_index", "failure")
-        .collect()
-    )
+    rows = rows_of(sessions.timeline, IS_CALL & pl.col("shell_command").is_null())
+    calls = sessions.timeline.select("session", "index", "result_index", "malformed")[rows]
+    result = sessions.timeline["tool_failure"].gather(rows + calls["result_index"] - calls["index"])
+    calls = calls.with_columns(
+        failure=pl.when(is_set("malformed")).then(pl.lit("arguments", TOOL_FAILURE)).otherwise(result)
+    ).filter(failure.is_in(list(_REASONS)))
     refused = sessions.interrupts.select("session", index="stopped_call")
     calls = calls.join(refused, on=["session", "index"], how="anti", maintain_order="left")
     reasons = pl.Series([_REASONS.get(kind) for kind in TOOL_FAILURE.categories])
     return calls.select(
         "session",
         score=failure == "none",
-        events=pl.concat_list("index", "result_index").list.drop_nulls(),
+        events=pl.concat_arr("index", "result_index").arr.to_list().list.drop_nulls(),
         reason=reasons.gather(calls["failure"].to_physical()),
     )

@@ -1,5 +1,7 @@
 """Cutting sessions into tasks, and crediting each message and press to the task that it answers."""
 
+from functools import partial
+
 import polars as pl
 
 from ..rows import (
@@ -12,7 +14,9 @@ from ..rows import (
     count_since,
     is_set,
     latest,
+    nearest,
     of_type,
+    rows_of,
     spread,
     starts,
     upcoming,
@@ -27,7 +31,9 @@ _ANSWERED = pl.col("answered")
 
 def add_tasks(events: pl.DataFrame) -> pl.DataFrame:
     """Add `task`, `answers_index` and `answers_task`, and make `label` final."""
-    events = events.with_columns(answered=latest(ROW, BY_MAIN_AGENT))
+    reactions = rows_of(events, of_type("user", "feedback"))
+    answered = nearest(events, reactions, BY_MAIN_AGENT)
+    events = events.with_columns(answered=spread(answered, reactions, events.height))
     messages = _read_messages(events)
     rows = messages["row"]
     events = events.with_columns(
@@ -36,14 +42,10 @@ def add_tasks(events: pl.DataFrame) -> pl.DataFrame:
     ).with_columns(task=count_since(pl.col("opens"), starts("session")))
     if events["task_id"].null_count() < events.height:
         events = _use_logged_tasks(events)
-    reacts = of_type("user", "feedback")
     task = pl.col("task")
     credited = pl.when(of_type("feedback") & _TASK_ID.is_not_null()).then(task).otherwise(task.gather(_ANSWERED))
     return (
-        events.with_columns(
-            answers_index=pl.when(reacts).then(_INDEX.gather(_ANSWERED)),
-            answers_task=pl.when(reacts).then(credited),
-        )
+        events.with_columns(answers_index=_INDEX.gather(_ANSWERED), answers_task=credited)
         .with_columns(task=pl.when(of_type("feedback")).then(pl.coalesce("answers_task", task)).otherwise(task))
         .drop("answered", "opens")
     )
@@ -51,24 +53,15 @@ def add_tasks(events: pl.DataFrame) -> pl.DataFrame:
 
 def _read_messages(events: pl.DataFrame) -> pl.DataFrame:
     """For each user message: its `row`, its final `label`, and whether it `opens` a task after the first."""
-    messages = (
-        events.lazy()
-        .select(
-            "session",
-            "answered",
-            "label",
-            "reply",
-            "queued",
-            row=ROW,
-            is_user=of_type("user"),
-            person=IS_MESSAGE,
-            worked=latest(ROW, IS_CALL).is_not_null(),
-            asked=latest(pl.col("asks"), BY_MAIN_AGENT & (IS_CALL | pl.col("asks").is_not_null())),
-            cut_off=pl.when(IS_INTERRUPT).then(ROW).forward_fill() > _ANSWERED,
-            approved=latest(pl.col("value"), IS_PRESS | BY_MAIN_AGENT) == "approve",
-        )
-        .filter("is_user")
-        .collect()
+    rows = rows_of(events, of_type("user"))
+    before = partial(nearest, events, rows)
+    messages = events.select("session", "answered", "label", "reply", "queued", person=IS_MESSAGE)[rows]
+    messages = messages.with_columns(
+        row=rows,
+        worked=before(IS_CALL).is_not_null(),
+        asked=events["asks"].gather(before(BY_MAIN_AGENT & (IS_CALL | pl.col("asks").is_not_null()))),
+        cut_off=before(IS_INTERRUPT) > messages["answered"],
+        approved=events["value"].gather(before(IS_PRESS | BY_MAIN_AGENT)) == "approve",
     )
     # A greeting is nothing to judge, but work that a command or a resumed session began is.
     answers_nothing = _ANSWERED.is_null() | (starts("session") & ~pl.col("worked"))
