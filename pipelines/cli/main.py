@@ -80,6 +80,8 @@ def _asking_for_approval() -> None:
 
 
 def main() -> None:
+    # Our own threads fill the cores and the matrices are small, so idle BLAS threads would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         _asking_for_approval()
     except TautraceError as error:
