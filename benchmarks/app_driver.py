@@ -1,6 +1,8 @@
 """Starting the real app and a real browser, for the app's benchmark and its tests."""
 
 import http.client
+import os
+import secrets
 import shutil
 import socket
 import subprocess
@@ -11,10 +13,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tautrace.pipelines.io.access import KEY_VARIABLE, Access
+
 if TYPE_CHECKING:
     from playwright.sync_api import Browser, Page
 
 PATIENCE_SECONDS = 180
+ACCESS = Access(secrets.token_hex(24), "tautrace app")
 # Without these, Chromium calls its maker's services as it starts.
 _QUIET = ("--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic")
 _DRAWN = """([wanted, finished]) => {
@@ -45,8 +50,10 @@ def chromium() -> Iterator["Browser"]:
 
 
 def new_page(browser: "Browser") -> "Page":
-    """A new visitor on a laptop, with nothing cached."""
+    """A visitor on a laptop who has been let in before, with nothing cached."""
     page = browser.new_page(viewport={"width": 1366, "height": 860})
+    name, value = ACCESS.cookie
+    page.context.add_cookies([{"name": name, "value": value, "url": "http://127.0.0.1"}])
     page.set_default_timeout(PATIENCE_SECONDS * 1000)
     return page
 
@@ -73,7 +80,12 @@ def serving(command: Sequence[str], folder: Path) -> Iterator[str]:
     """`command` is a Python module with its arguments, of which the last is the flag for the port."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    server = subprocess.Popen([sys.executable, "-m", *command, str(port)], cwd=folder, stdout=subprocess.DEVNULL)
+    server = subprocess.Popen(
+        [sys.executable, "-m", *command, str(port)],
+        cwd=folder,
+        env=os.environ | {KEY_VARIABLE: ACCESS.key},
+        stdout=subprocess.DEVNULL,
+    )
     try:
         deadline = time.monotonic() + PATIENCE_SECONDS
         while not _answers(port):

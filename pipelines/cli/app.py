@@ -5,8 +5,8 @@ import os
 import socket
 import sys
 import tomllib
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, suppress
 from importlib.resources import files
 from typing import Annotated, Any
 from urllib.parse import urlsplit
@@ -16,7 +16,7 @@ import typer
 from ..io.errors import TautraceError, UsageError
 from .demo import DEMO_STORE
 from .options import DEFAULT_STORE, ConfigOption, StoreOption
-from .terminal import err, plain
+from .terminal import err, out, plain
 
 _LOOPBACK = "127.0.0.1"
 _PORTS = range(8501, 8601)
@@ -34,14 +34,17 @@ def command(
         str | None, typer.Option(metavar="HOST", help="The host name of a login proxy in front of the app.")
     ] = None,
 ) -> None:
-    """Explore the results in a browser. The app listens on this machine only."""
+    """Explore the results in a browser. The app listens on this machine only, and asks for its key."""
     # The estimator's matrices are small, and idle BLAS threads would spin on the cores that the browser needs.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    from streamlit import net_util
-    from streamlit.web import cli as streamlit
+    from starlette.middleware import Middleware
+    from streamlit import App, cli_util, net_util
 
     from ..config import shows_transcripts
+    from ..io.access import Access, KeyCheck
     from ..outputs.explorer import explorer_for
+    from ..store.folder import StoreFolder
+    from ..store.keys import server_key
     from ..store.snapshot import list_runs
 
     public_name = host_of(public_name) if public_name else None
@@ -54,19 +57,34 @@ def command(
         err.print(plain(hint), soft_wrap=True)
     # To judge a connection from an unknown origin, Streamlit would ask an outside service for this machine's address.
     net_util.get_external_ip = net_util.get_internal_ip = lambda: None
+    port = _free_port(port)
+    root = f"http://{_LOOPBACK}:{port}"
+    access = Access(server_key(StoreFolder(store), "app"), "tautrace app", open_paths=["/_stcore/health"])
+
+    @asynccontextmanager
+    async def announced(_: object) -> AsyncIterator[None]:
+        out.print(plain(f"The app is at {access.address(root)}"), soft_wrap=True)
+        out.print("That address holds its key, which lets a browser in. Ctrl-C stops it.", soft_wrap=True)
+        if public_name:
+            out.print(plain(f"The proxy for {public_name} has to send `Authorization: Bearer KEY`."), soft_wrap=True)
+        if browser and sys.stdout.isatty():
+            cli_util.open_browser(access.address_for_one_visit(root))
+        yield
+
     app = files("tautrace.app.server")
     server = {
         "address": _LOOPBACK,
-        "port": _free_port(port),
-        "headless": not (browser and sys.stdout.isatty()),
+        "port": port,
         # A page elsewhere on the web could otherwise reach the app by pointing its own name at this machine.
         "allowedHosts": ["localhost", _LOOPBACK, *filter(None, [public_name])],
         "corsAllowedOrigins": [f"https://{public_name}"] if public_name else [],
     }
-    flags = [*_flags(tomllib.loads(app.joinpath("streamlit.toml").read_text("utf-8"))), *_flags({"server": server})]
-    arguments = [str(store), "hide" if hidden else "show"]
+    options = [*_dotted(tomllib.loads(app.joinpath("streamlit.toml").read_text("utf-8"))), *_dotted({"server": server})]
+    sys.argv = [str(app.joinpath("entry.py")), str(store), "hide" if hidden else "show"]
     gc.freeze()  # Streamlit collects garbage after every page, and need not look through the libraries each time
-    streamlit.main(["run", str(app.joinpath("entry.py")), *flags, "--", *arguments], prog_name="tautrace app")
+    with suppress(KeyboardInterrupt):
+        # Options that are given here win over any Streamlit config that the user has for other apps.
+        App(sys.argv[0], lifespan=announced, middleware=[Middleware(KeyCheck, access)]).run(config=dict(options))
 
 
 def host_of(address: str) -> str:
@@ -78,13 +96,9 @@ def host_of(address: str) -> str:
     raise UsageError(f"--public-name takes one host name with no path, such as agents.example.com, not {address!r}.")
 
 
-def _flags(options: dict[str, Any], prefix: str = "--") -> Iterator[str]:
-    """As flags, since those win over any Streamlit config that the user has for other apps."""
+def _dotted(options: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in options.items():
-        if isinstance(value, dict):
-            yield from _flags(value, f"{prefix}{name}.")
-        else:
-            yield from (f"{prefix}{name}={each}" for each in (value if isinstance(value, list) else [value]))
+        yield from _dotted(value, f"{prefix}{name}.") if isinstance(value, dict) else [(f"{prefix}{name}", value)]
 
 
 def _free_port(wanted: int | None) -> int:

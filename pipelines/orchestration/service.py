@@ -15,10 +15,12 @@ from pathlib import Path
 import dagster as dg
 from filelock import FileLock, Timeout
 
+from ..io.access import KEY_VARIABLE
 from ..io.errors import TautraceError
 from ..settings.trust import NotApprovedError, approval_of
 from ..store.folder import StoreFolder
-from . import definitions
+from ..store.keys import server_key
+from . import definitions, webserver
 
 # JSON is valid YAML.
 _INSTANCE = {
@@ -31,7 +33,7 @@ _INSTANCE = {
 _UNFINISHED = [dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING]
 _SECONDS_TO_STOP = 30
 # Installed as a tool, tautrace is on the PATH and Dagster's scripts are not.
-_SCRIPT = "from importlib.metadata import entry_points; entry_points(group='console_scripts')['{}'].load()()"
+_DAEMON = "from importlib.metadata import entry_points as all; all(group='console_scripts')['dagster-daemon'].load()()"
 
 
 def serve(
@@ -41,17 +43,20 @@ def serve(
     *,
     host: str,
     port: int,
-    on_ready: Callable[[Path], None],
+    on_ready: Callable[[str, Path], None],
     found: bool = False,
 ) -> None:
-    """Run until interrupted. `on_ready` gets the path of the log once the web UI answers."""
+    """Run until interrupted. `on_ready` gets the address of the web UI, once it answers, and the path of the log."""
     definitions.build_definitions(store=store, config=config, inputs=inputs, found=found)  # a wrong config fails here
     folder = StoreFolder(store)
     with folder.writing(lambda: None):
         home = folder.path / "dagster"
         home.mkdir(exist_ok=True)
+    key = server_key(folder, "nightly")
+    address = webserver.access_with(key).address(f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}")
     environment = {
         **os.environ,
+        KEY_VARIABLE: key,
         "DAGSTER_HOME": str(home),
         "TAUTRACE_STORE": str(folder.path),
         "TAUTRACE_INPUTS": json.dumps(list(inputs)),
@@ -63,8 +68,8 @@ def serve(
     empty = home / "empty"
     target = ["--module-name", definitions.__name__, "--working-directory", str(empty)]
     commands = {
-        "dagster-daemon": ["run", *target],
-        "dagster-webserver": ["--host", host, "--port", str(port), *target],
+        "dagster-daemon": ["-c", _DAEMON, "run", *target],
+        "dagster-webserver": ["-m", webserver.__name__, "--host", host, "--port", str(port), *target],
     }
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with ExitStack() as stack:
@@ -78,7 +83,7 @@ def serve(
         processes = {}
         for name, arguments in commands.items():
             processes[name] = subprocess.Popen(
-                [sys.executable, "-c", _SCRIPT.format(name), *arguments],
+                [sys.executable, *arguments],
                 env=environment,
                 cwd=empty,
                 stdin=subprocess.DEVNULL,
@@ -86,14 +91,14 @@ def serve(
                 stderr=output,
             )
             stack.callback(_stop, processes[name])
-        _watch(processes, log, lambda: _answers(host, port), on_ready)
+        _watch(processes, log, lambda: _answers(host, port), lambda: on_ready(address, log))
 
 
 def _watch(
     processes: dict[str, subprocess.Popen[bytes]],
     log: Path,
     answers: Callable[[], bool],
-    on_ready: Callable[[Path], None],
+    on_ready: Callable[[], None],
 ) -> None:
     ready = False
     try:
@@ -103,7 +108,7 @@ def _watch(
                 if process.poll() is not None:
                     raise TautraceError(f"{name} stopped with status {process.returncode}. See {log}.")
             if not ready and (ready := answers()):
-                on_ready(log)
+                on_ready()
     except KeyboardInterrupt:
         return
 

@@ -3,12 +3,13 @@
 import re
 from urllib.parse import parse_qs, urlsplit
 
+import httpx
 import openpyxl
 import polars as pl
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.app_driver import PATIENCE_SECONDS, serving_app, wait_until_drawn
+from benchmarks.app_driver import ACCESS, PATIENCE_SECONDS, serving_app, wait_until_drawn
 from tautrace.pipelines.outputs.tables import sheet
 from tests.app import logs
 from tests.support import run_stages, table_of
@@ -251,3 +252,17 @@ def test_a_new_snapshot_appears_without_a_restart(page, tmp_path):
         logs.store_of(tmp_path, logs.trial({"old": 50, "new": 80}, 50, first=1000), name="later")
         expect(page.locator(".page-end")).to_contain_text("130 sessions")
         expect(page.get_by_role("table", name="Leaderboard")).to_contain_text("new")
+
+
+def test_a_stranger_needs_the_key_for_a_link_and_for_a_download(page, demo_url):
+    page.context.clear_cookies()
+    assert page.goto(f"{demo_url}/?in.plan=pro").status == 403
+    page.get_by_label("Key").fill(ACCESS.key)
+    page.keyboard.press("Enter")
+    drawn(page, "in.plan=pro")
+    assert page.url == f"{demo_url}/?in.plan=pro"
+    page.get_by_role("button", name="Download", exact=True).click()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Excel").click()
+    assert page.request.get(download.value.url).status == 200
+    assert httpx.get(download.value.url).status_code == 403

@@ -80,9 +80,13 @@ def test_the_real_daemon_publishes_a_bad_night_and_the_next_good_one_closes_its_
     wait_for(lambda: len(calls) > 1 or service.poll() is not None)
     assert [call["event"] for call in calls] == ["alert_opened", "alert_closed"]
     assert current_run_id(tmp_path / ".tautrace")
-    history = httpx.post(
-        f"http://127.0.0.1:{port}/graphql", json={"query": "{runsOrError{...on Runs{results{jobName}}}}"}, timeout=60
-    )
+    query = {
+        "url": f"http://127.0.0.1:{port}/graphql",
+        "json": {"query": "{runsOrError{...on Runs{results{jobName}}}}"},
+    }
+    assert httpx.post(**query, timeout=60).status_code == 403
+    key = (tmp_path / ".tautrace" / "nightly.key").read_text().strip()
+    history = httpx.post(**query, headers={"Authorization": f"Bearer {key}"}, timeout=60)
     assert history.json()["data"]["runsOrError"]["results"][0] == {"jobName": JOB_NAME}
     service.terminate()
     assert service.wait(90) == 0
