@@ -34,8 +34,9 @@ HEAD_BYTES = 1 << 16
 BLOCK_BYTES = 4 << 20
 # Those of Windows that Western text can be mistaken for. Other scripts look tidier in one of the last three.
 _CODE_PAGES = ["cp1252", "cp1250", "cp1254", "cp1257", "cp1251", "cp932", "cp950"]
-# Words with such a byte. A euro or pound sign that stands apart from letters is none.
-_LEGACY_WORD = re.compile(rb"(?<![A-Za-z])(?![\x80\xa3](?![A-Za-z\x80-\xff]))[A-Za-z]*[\x80-\xff][A-Za-z\x80-\xff]*")
+# In Windows-1252, what Western European spelling does not explain: rare letters, signs in a word, and runs of accents.
+_UNUSUAL = re.compile(r"[ðýþÐÝÞšžŠŽŸƒ¤¯³¹\ufffd]|\w[¿¼¾]|[£¥¼¾][^\W\d]|[À-ÿ]{3}|^[À-ÿ]{2}$|[^A-Za-z]{4}")
+_WORD = re.compile(rb"[A-Za-z\x80-\xff]+")
 _ESCAPED_SURROGATE = re.compile("[\ud800-\udfff]")
 _decode = msgspec.json.Decoder().decode
 _encode = msgspec.json.Encoder(enc_hook=str).encode
@@ -102,15 +103,16 @@ def utf8_blocks(path: str, size: int) -> Iterator[bytes]:
 
 
 def table_text(data: bytes) -> str:
-    """A table in Unicode, or in Windows-1252 where no other code page makes as much sense of it."""
+    """A table in Unicode, or else in Windows-1252, unless another code page makes as much sense of its odd words."""
     try:
         return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
     from charset_normalizer import from_bytes
 
-    # Only the words that differ by code page are judged: amid a table's ASCII, every reading looks tidy.
-    words = b" ".join([*dict.fromkeys(_LEGACY_WORD.findall(data))] * 12)[:HEAD_BYTES]  # a short text is not judged
+    # Amid a table's ASCII every reading looks tidy, and the library cannot tell `niño` from the Polish `nińo`.
+    odd = [word for word in dict.fromkeys(_WORD.findall(data)) if _UNUSUAL.search(word.decode("cp1252", "replace"))]
+    words = b" ".join(odd * 12)[:HEAD_BYTES]  # a short text is not judged
     readings = from_bytes(words, 1, HEAD_BYTES, threshold=100, cp_isolation=_CODE_PAGES, preemptive_behaviour=False)
     tidiest = [one for one in readings if one.chaos <= min(other.chaos for other in readings) + 0.1]
     if not words or (len(tidiest) == 1 and "cp1252" in tidiest[0].could_be_from_charset):

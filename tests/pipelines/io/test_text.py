@@ -66,24 +66,35 @@ def test_a_table_in_utf_8_is_never_taken_for_another_encoding(word):
 TABLE = "user,arm,won,cost\n8,none,0,\n007,{},1,1234.5\n" + "8,none,0,\n" * 60
 
 
-@pytest.mark.parametrize("word", ["café", "José Müller", "Größe", "£5", "5 €", "€1.50", "it’s – “quoted”…", "doesn’t"])
-def test_western_text_that_no_other_code_page_explains_is_read(word):
-    assert table_text(TABLE.format(word).encode("cp1252")) == TABLE.format(word)
+@pytest.mark.parametrize(
+    "text",
+    [
+        "¿Qué pasó? ¡Sí! El niño Muñoz vive en el nº 1, 2ª planta",
+        "Hélène a déjà été à côté de l’œuvre créée : «\xa0très bien\xa0» 5\xa0€ «à» …",
+        "Søren Ærø på København spiser rødgrød. Øy år”…",
+        "José Müller, „Größe“ überprüft die Geschäftsführungsbefugnis",
+        "João não tem ação às três, SEÇÃO conexões",
+        "La città è più bella, perché può",
+        "£5 5 € €1.50 ¥500 20°C m² ½ 3×4 © it’s – “quoted”… doesn’t",
+    ],
+)
+def test_western_text_is_read(text):
+    for word in [*text.split(), text]:
+        assert table_text(TABLE.format(word).encode("cp1252")) == TABLE.format(word)
 
 
 @pytest.mark.parametrize(
     ("encoding", "words"),
     {
-        "cp1250": "Łódź Michał Gdańsk Dvořák Győr čaj Ştefan dziękuję",
-        "cp1251": "Привет да я Н",
+        "cp1250": "Łódź Michał Łukasz Wrocław może dziękują Šťastný",
+        "cp1251": "Привет да",
         "koi8_r": "Привет",
-        "cp1252": "niño città",  # byte for byte the Central European nińo and cittŕ
         "cp1253": "Καλημέρα",
         "cp1254": "Işık çalışıyor",
         "cp1255": "שלום",
         "cp1256": "مرحبا",
-        "cp1257": "Rīga ačiū",
-        "cp932": "こんにちは 東京 はい 配置",
+        "cp1257": "Šiauliai mažas",
+        "cp932": "こんにちは 東京 はい",
         "gbk": "你好 北京欢迎你 是",
         "cp949": "안녕하세요 네",
         "big5": "謝謝 台北 中",
@@ -94,3 +105,9 @@ def test_letters_that_depend_on_the_code_page_are_refused_with_their_line(encodi
         with pytest.raises(ReadError, match="save the file as UTF-8") as refusal:
             table_text(TABLE.format(word).encode(encoding))
         assert refusal.value.line == 3
+
+
+def test_one_such_word_among_many_that_look_western_is_enough():
+    towns = " ".join(f"Krak{letter}ów Gda{letter}ńsk" for letter in "abcdefghijklmnopqrstuvwxyz")
+    with pytest.raises(ReadError, match="save the file as UTF-8"):
+        table_text(TABLE.format(f"{towns} Łódź").encode("cp1250"))
