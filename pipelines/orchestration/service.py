@@ -32,6 +32,9 @@ _INSTANCE = {
 }
 _UNFINISHED = [dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING]
 _SECONDS_TO_STOP = 30
+_SECONDS_BETWEEN_TIDYINGS = 3600
+_RUNS_KEPT = 30  # each leaves a megabyte of events
+_LOG_BYTES = 1 << 20
 # Installed as a tool, tautrace is on the PATH and Dagster's scripts are not.
 _DAEMON = "from importlib.metadata import entry_points as all; all(group='console_scripts')['dagster-daemon'].load()()"
 
@@ -79,7 +82,8 @@ def serve(
         shutil.rmtree(empty, ignore_errors=True)
         empty.mkdir()
         log = home / "service.log"
-        output = stack.enter_context(log.open("wb"))
+        log.write_bytes(b"")
+        output = stack.enter_context(log.open("ab"))  # appending, so that it can be emptied under its writers
         processes = {}
         for name, arguments in commands.items():
             processes[name] = subprocess.Popen(
@@ -100,10 +104,16 @@ def _watch(
     answers: Callable[[], bool],
     on_ready: Callable[[], None],
 ) -> None:
-    ready = False
+    ready, tidied = False, time.monotonic()
     try:
         while True:
             time.sleep(0.5)
+            if time.monotonic() - tidied > _SECONDS_BETWEEN_TIDYINGS:
+                tidied = time.monotonic()
+                try:
+                    tidy_history(log.parent, log)
+                except Exception as error:  # a busy database or a full disk must not stop the schedule
+                    print(f"Dagster's history in {log.parent} could not be trimmed: {error}", file=sys.stderr)
             for name, process in processes.items():
                 if process.poll() is not None:
                     raise TautraceError(f"{name} stopped with status {process.returncode}. See {log}.")
@@ -142,6 +152,24 @@ def _prepare_history(home: Path) -> None:
         # A run that a reboot cut short would hold the queue's one place for ever.
         for run in instance.get_runs(dg.RunsFilter(statuses=_UNFINISHED)):
             instance.report_run_failed(run, "The service was stopped during this run.")
+
+
+def tidy_history(home: Path, log: Path) -> None:
+    """Dagster keeps every run for ever, and its daemon logs most of a megabyte a day."""
+    if log.stat().st_size > _LOG_BYTES:
+        shutil.copyfile(log, log.with_suffix(".old.log"))
+        os.truncate(log, 0)
+    with dg.DagsterInstance.from_config(str(home)) as instance:
+        # After many quiet nights, an old run is still the one that made the assets.
+        made = instance.get_latest_materialization_events(instance.get_asset_keys())
+        in_use = {event.run_id for event in made.values() if event}
+        for run in instance.get_runs()[_RUNS_KEPT:]:
+            if run.is_finished and run.run_id not in in_use:
+                instance.delete_run(run.run_id)
+                # That empties the run's own database, but leaves it and the run's output on disk.
+                for path in (home / "history" / "runs").glob(f"{run.run_id}.db*"):
+                    path.unlink()
+                shutil.rmtree(home / "storage" / run.run_id, ignore_errors=True)
 
 
 def _require_free(host: str, port: int) -> None:
