@@ -1,8 +1,9 @@
 """What files that change cost a store, each beside a clean read of the same logs.
 
-    python -m benchmarks.history [nights] [files] [copies]
+    python -m benchmarks.history [nights] [busy_nights] [files] [copies]
 
-The runs read, score and commit, and leave out the estimates. Times are CPU seconds.
+The runs read, score and commit, and leave out the estimates, except for the snapshots whose size is measured.
+Times are CPU seconds.
 """
 
 import json
@@ -13,25 +14,38 @@ from pathlib import Path
 
 from benchmarks.sample_logs import per_session, traces
 from benchmarks.sample_logs.scripts import script
+from tautrace.pipelines.config import Config
+from tautrace.pipelines.store.snapshot import open_snapshot
 from tests.pipelines.ingest.histories import night, stored_rows
+from tests.support import run_stages
 
 
 def megabytes(folder: Path) -> float:
     return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()) / 1e6
 
 
-def nights(folder: Path, count: int = 200) -> None:
+def nights(folder: Path, sessions: int = 1, count: int = 200) -> None:
+    """One OTel file gains this many sessions of 12 events each night."""
     log = folder / "traces.jsonl"
-    for case in range(count):
+    for number in range(count):
+        runs = [script(case, 3, 30) for case in range(number * sessions, (number + 1) * sessions)]
         with log.open("a") as file:
-            file.writelines(json.dumps(line) + "\n" for line in traces.otel([script(case, 3, 30)])["traces.jsonl"])
-        run = night(log, folder / "store")
-    for name, last in (("store", run), ("clean", night(log, folder / "clean"))):
-        current = sum(batch.size for batch in last.state.batches) / 1e6
+            file.writelines(json.dumps(line) + "\n" for line in traces.otel(runs)["traces.jsonl"])
+        if count - number > Config().keep_snapshots:
+            night(log, folder / "store")
+        else:
+            run_stages([log], folder / "store")
+    run_stages([log], folder / "clean")
+    for name in ("store", "clean"):
+        store, batches = folder / name, open_snapshot(folder / name).manifest.batches
         print(
-            f"{name}: {stored_rows(last):,} rows in {current:.2f} MB; with older snapshots "
-            f"{megabytes(folder / name / 'batches'):.2f} MB; in all {megabytes(folder / name):.2f} MB"
+            f"{name}: {sum(one.rows for one in batches):,} rows in {sum(one.size for one in batches) / 1e6:.2f} MB; "
+            f"with older snapshots {megabytes(store / 'batches'):.2f} MB; in all {megabytes(store):.2f} MB"
         )
+
+
+def busy_nights(folder: Path) -> None:
+    nights(folder, sessions=25)
 
 
 def files(folder: Path, count: int = 20_000) -> None:
@@ -63,7 +77,7 @@ def copies(folder: Path, sessions: int = 10, each: int = 200) -> None:
 
 
 if __name__ == "__main__":
-    for measure in (nights, files, copies):
+    for measure in (nights, busy_nights, files, copies):
         if measure.__name__ in sys.argv[1:] or not sys.argv[1:]:
             with tempfile.TemporaryDirectory() as scratch:
                 measure(Path(scratch))

@@ -18,7 +18,8 @@ from .storing import is_stale, private_rejects, store_again
 
 SMALL_BATCH_EVENTS = 20_000
 SMALL_PART_SESSIONS = 2_000
-MOST_SMALL_FILES = 8
+MOST_SMALL_FILES = 32  # well over the snapshots that are kept, each of which holds on to what was merged since
+_LARGEST_SHARE = 1 / 8
 _MERGED_EVENTS = 100_000
 _MERGED_BYTES = 16 << 20
 
@@ -37,7 +38,7 @@ def refresh(folder: StoreFolder, state: State, config: Config, workers: Workers,
 def compact(folder: StoreFolder, state: State) -> None:
     """Merge the small files that frequent runs leave."""
     # Older snapshots keep what is merged, so a large share of the store is never written a second time.
-    share = sum(batch.rows for batch in state.batches) / MOST_SMALL_FILES
+    share = sum(batch.rows for batch in state.batches) * _LARGEST_SHARE
     most_rows = min(SMALL_BATCH_EVENTS, share)
     small = [batch for batch in state.batches if batch.rows < most_rows and batch.size < _MERGED_BYTES / 4]
     if len(small) > MOST_SMALL_FILES:

@@ -18,6 +18,7 @@ import polars as pl
 from .batches import PART_SCHEMAS, batch_path, part_path
 from .folder import FORMAT_VERSION, StoreFolder, checksum, write_file, write_table
 from .manifest import MANIFEST, Batch, Manifest, read_manifest
+from .packing import pack_older
 from .snapshot import Snapshot
 from .state import State
 
@@ -186,7 +187,7 @@ def _live_record(folder: StoreFolder) -> _Record | None:
 
 
 def sweep(folder: StoreFolder, *, spare_draft: bool = False) -> None:
-    """Delete expired snapshots, the draft and whatever an unfinished run left. The caller holds the lock."""
+    """Delete expired snapshots, the draft and what an unfinished run left, and pack. The caller holds the lock."""
     if spare_draft and _live_record(folder):
         return
     # First, so that a sweep which is cut short leaves no draft with files missing.
@@ -195,5 +196,8 @@ def sweep(folder: StoreFolder, *, spare_draft: bool = False) -> None:
     manifests = [read_manifest(folder.snapshots / run) for run in runs if (folder.snapshots / run).exists()]
     if runs and not (folder.snapshots / runs[0]).exists():
         return  # a damaged store keeps all it has
-    batches = {batch.name for manifest in manifests for batch in manifest.batches}
-    folder.remove_all_but(runs, batches, {part for manifest in manifests for part in manifest.parts})
+    batches = {batch_path(folder, batch.name) for manifest in manifests for batch in manifest.batches}
+    parts = {part for manifest in manifests for part in manifest.parts}
+    scores = {part_path(folder, part, kind) for part in parts for kind in PART_SCHEMAS}
+    scores |= {base.path(folder) for pack in pack_older(folder, runs) for base in pack.bases}
+    folder.remove_all_but(runs, {*scores, *batches})

@@ -1,7 +1,10 @@
 """Finding the files of a store that are missing, cut short or altered."""
 
 import os
+from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
 import msgspec
@@ -11,6 +14,7 @@ from ..io.errors import TautraceError
 from .batches import PART_SCHEMAS, batch_path, part_path
 from .folder import StoreFolder, checksum
 from .manifest import MANIFEST, Manifest
+from .packing import DamagedPackError, pack_of
 from .snapshot import Snapshot
 from .state import STATE_TABLES
 
@@ -47,17 +51,21 @@ def find_damage(snapshot: Snapshot | None) -> Damage:
     found = Damage(manifest.checksums)
     found.batches = {one.name for one in manifest.batches if found.has(batch_path(folder, one.name), one.size)}
     found.parts = {part for part in manifest.parts for kind in PART_SCHEMAS if found.has(part_path(folder, part, kind))}
-    stored = [name for name in STATE_TABLES if snapshot.has_state_table(name)]
-    found.state_tables = {name for name in stored if found.has(snapshot.path / f"state.{name}.parquet")}
+
+    def is_lost(table: str) -> bool:
+        return not (snapshot.pack and snapshot.pack.holds(table)) and found.has(snapshot.path / f"{table}.parquet")
+
+    found.state_tables = {name for name in STATE_TABLES if snapshot.has_state_table(name) and is_lost(f"state.{name}")}
     for name in ("session_table", *manifest.tables):
-        found.has(snapshot.path / f"{name}.parquet")
+        is_lost(name)
     return found
 
 
 def drop_broken_snapshots(folder: StoreFolder) -> list[str]:
-    """Stop listing those that have lost their manifest or ledger, and say so. The caller holds the lock."""
+    """Stop listing those that have lost their manifest, ledger or pack, and say so. The caller holds the lock."""
     runs = folder.runs()
-    broken = {run: path for run in runs if (path := _lost_record(folder.snapshots / run))}
+    is_whole = cache(lambda path, expected: _is_whole(path, None, {path.name: expected}))  # packs share their bases
+    broken = {run: path for run in runs if (path := _lost_record(folder, run, is_whole))}
     if not broken:
         return []
     kept = [run for run in runs if run not in broken]
@@ -68,16 +76,27 @@ def drop_broken_snapshots(folder: StoreFolder) -> list[str]:
         )
     folder.point_to(kept)
     since = f" The run went on from snapshot {kept[0]}, with the logs that it was given." * (kept[0] != runs[0])
-    return [f"{path} was damaged or missing, so that snapshot was dropped.{since}" for path in broken.values()]
+    return [
+        f"{path} was damaged or missing, so {'that snapshot was' if count == 1 else f'{count} snapshots were'} dropped."
+        + since
+        for path, count in Counter(broken.values()).items()
+    ]
 
 
-def _lost_record(snapshot: Path) -> Path | None:
+def _lost_record(folder: StoreFolder, run_id: str, is_whole: Callable[[Path, str], bool]) -> Path | None:
+    snapshot = folder.snapshots / run_id
     try:
         manifest = msgspec.json.decode((snapshot / MANIFEST).read_bytes(), type=Manifest)
     except (FileNotFoundError, UnicodeDecodeError, msgspec.DecodeError):
         return snapshot / MANIFEST
     except OSError as error:
         raise _out_of_reach(error) from error
+    if pack := pack_of(folder, run_id):
+        try:
+            bases = pack.bases
+        except DamagedPackError:
+            return pack.path
+        return next((base.path(folder) for base in bases if not is_whole(base.path(folder), base.checksum)), None)
     ledger = snapshot / "state.ledger.parquet"
     return None if _is_whole(ledger, None, manifest.checksums) else ledger
 

@@ -65,13 +65,13 @@ class StoreFolder:
         """The commit: one atomic rename, after everything that it points to is on disk."""
         with _storing(self.path):
             for folder in (self.batches, self.scores, *(self.snapshots / run for run in runs[:1]), self.snapshots):
-                _sync_folder(folder)
+                sync_folder(folder)
             draft = self.path / f"{STORE_MARKER}.new"
             write_file(
                 draft, lambda file: file.write(json.dumps({"format_version": FORMAT_VERSION, "runs": runs}).encode())
             )
             os.replace(draft, self.path / STORE_MARKER)
-            _sync_folder(self.path)
+            sync_folder(self.path)
 
     @contextmanager
     def writing(self, on_wait: Callable[[], None]) -> Iterator[None]:
@@ -131,14 +131,12 @@ class StoreFolder:
             with suppress(PermissionError):  # another's folder, or a file system without modes
                 folder.chmod(_mode_of(folder) & ~closed)
 
-    def remove_all_but(self, runs: list[str], batches: set[str], parts: set[str]) -> None:
+    def remove_all_but(self, runs: list[str], files: set[Path]) -> None:
         for folder in self.snapshots.iterdir():
             if folder.name not in runs:
                 shutil.rmtree(folder, ignore_errors=True)
-        for folder, kept in ((self.batches, batches), (self.scores, parts)):
-            for file in folder.glob("*.parquet"):
-                if file.name.partition(".")[0] not in kept:
-                    file.unlink(missing_ok=True)
+        for file in {*self.batches.glob("*.parquet"), *self.scores.glob("*.parquet")} - files:
+            file.unlink(missing_ok=True)
 
     def _data_folders(self) -> tuple[Path, ...]:
         return self.batches, self.scores, self.snapshots
@@ -195,7 +193,7 @@ def _has_entries(folder: Path) -> bool:
     return folder.is_dir() and any(folder.iterdir())
 
 
-def _sync_folder(folder: Path) -> None:
+def sync_folder(folder: Path) -> None:
     with suppress(PermissionError):  # Windows cannot open a folder
         descriptor = os.open(folder, os.O_RDONLY)
         try:

@@ -1,4 +1,4 @@
-"""Reading a published snapshot. It never changes, so no lock is needed."""
+"""Reading a published snapshot. What it holds never changes, so no lock is needed."""
 
 from collections.abc import Iterable
 from functools import cached_property
@@ -18,6 +18,7 @@ from .frames import scan_table
 from .ledger import Ledger
 from .manifest import read_manifest
 from .migrate import rebuild_index, upgrade_config, upgrade_table
+from .packing import Pack, pack_of
 
 __all__ = ["NoSnapshotError", "Snapshot", "current_run_id", "list_runs", "open_snapshot"]
 
@@ -29,6 +30,13 @@ class Snapshot:
         self.path = folder.snapshots / run_id
         self.manifest = read_manifest(self.path)
         self._verified: set[Path] = set()
+        self._pack: Pack | None = None
+
+    @property
+    def pack(self) -> Pack | None:
+        """Later runs may pack the snapshot while it is open."""
+        self._pack = self._pack or pack_of(self.folder, self.run_id)
+        return self._pack
 
     @cached_property
     def config(self) -> Config:
@@ -104,9 +112,9 @@ class Snapshot:
             self._verify(part_path(self.folder, part, kind))
         return read_parts(self.folder, kind, parts)
 
-    def _verify(self, path: Path) -> Path:
+    def _verify(self, path: Path, expected: str | None = None) -> Path:
         """Parquet with altered bytes may still open, and give other values."""
-        if path not in self._verified and (expected := self.manifest.checksums.get(path.name)):
+        if path not in self._verified and (expected := expected or self.manifest.checksums.get(path.name)):
             try:
                 is_whole = checksum(path) == expected
             except FileNotFoundError:
@@ -119,6 +127,8 @@ class Snapshot:
         return path
 
     def _scan(self, name: str) -> pl.LazyFrame:
+        if (pack := self.pack) and pack.holds(name):
+            return pack.scan(name, self._verify)
         table = scan_table(self._verify(self.path / f"{name}.parquet"))
         return upgrade_table(name, table) if self.manifest.format_version == 1 else table
 

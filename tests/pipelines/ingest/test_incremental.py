@@ -105,6 +105,7 @@ def test_set_stays_with_its_files_and_can_be_corrected(tmp_path):
 
 def test_small_files_are_compacted_and_old_snapshots_expire(tmp_path, monkeypatch):
     monkeypatch.setattr(rewrite, "MOST_SMALL_FILES", 2)
+    monkeypatch.setattr(rewrite, "_LARGEST_SHARE", 1 / 2)
     store = tmp_path / "store"
     for night in range(6):
         write_log(tmp_path / "logs" / f"{night}.jsonl", traffic(4, start=4 * night))
