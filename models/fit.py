@@ -87,14 +87,16 @@ def fit_metrics(study: Study, design: Design, metrics: Iterable[Metric]) -> Fit:
     """Levels and their joint covariance. Metrics that no session of the design has are left out."""
     matrix = matrix_of(study, design)
     arms, rules = matrix.arms[matrix.factors.index(design.component)], _rules(study.settings, matrix)
-    found: dict[str, Levels] = {}
-    adjusted = False
-    for metric in metrics:
-        if _is_scored(study, design, metric):
-            # A baseline only picks among groups of arms that never met, so a change of it seldom needs a new fit.
-            own, robust = _levels(study, design, metric, replace(rules, baselines=frozenset()))
-            found[metric.name] = _levels(study, design, metric, rules)[0] if own.split else own
-            adjusted |= robust
+
+    def fit_one(metric: Metric) -> tuple[str, Levels, bool] | None:
+        if not _is_scored(study, design, metric):
+            return None
+        # A baseline only picks among groups of arms that never met, so a change of it seldom needs a new fit.
+        own, robust = _levels(study, design, metric, replace(rules, baselines=frozenset()))
+        return metric.name, _levels(study, design, metric, rules)[0] if own.split else own, robust
+
+    fitted = [*filter(None, study.each(fit_one, metrics))]
+    found = {name: own for name, own, _ in fitted}
 
     def by_arm(values: Callable[[Levels], Floats | Mask]) -> Floats:
         return np.array([*map(values, found.values())], float).reshape(len(found), len(arms)).T.copy()
@@ -118,7 +120,7 @@ def fit_metrics(study: Study, design: Design, metrics: Iterable[Metric]) -> Fit:
         bad=by_arm(lambda own: own.bad),
         enough=by_arm(lambda own: own.enough) > 0,
         collinear=fullest.collinear if fullest else (),
-        adjusted=adjusted,
+        adjusted=any(robust for *_, robust in fitted),
         allowances={name: each for name in found if (each := allowance_of(study, design, name))},
     )
 

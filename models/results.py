@@ -21,6 +21,5 @@ class Analysis:
 
 def table(rows: Iterable[Mapping[str, Any]], schema: pl.Schema) -> pl.DataFrame:
     """A table with exactly this schema, in which a missing key, NaN or infinity is null."""
-    frame = pl.DataFrame(list(rows), schema=schema)
-    floats = [pl.col(name) for name, dtype in schema.items() if dtype == pl.Float64]
-    return frame.with_columns(pl.when(column.is_finite()).then(column) for column in floats)
+    floats = pl.col(pl.Float64)
+    return pl.DataFrame(list(rows), schema=schema).with_columns(pl.when(floats.is_finite()).then(floats))

@@ -118,9 +118,11 @@ def with_crashes_failed(sessions: pl.DataFrame) -> pl.DataFrame:
     if not set(needed) <= set(sessions.columns) or not sessions["case_id"].count():
         return sessions
     graded, ended_badly = UNITS.col(VERDICTS).fill_null(0) > 0, pl.col("end_reason").eq_missing("error")
+    crashed = ended_badly & ~graded & ~pl.col("errored").fill_null(False) & pl.col("case_id").is_not_null()
+    if not sessions.select(crashed.any()).item():
+        return sessions
     run = [*map(ARM, ARM.names(sessions.columns)), *(CONTEXT(k) for k in BENCHMARK_KEYS if CONTEXT(k) in sessions)]
     in_graded_run = (graded.any() | ended_badly.all()).over(run or pl.lit(0))
-    crashed = ended_badly & ~graded & ~pl.col("errored").fill_null(False) & pl.col("case_id").is_not_null()
     failed = {"passed": False, UNITS(VERDICTS): 1, TOTAL(VERDICTS): 0}
     return sessions.with_columns(
         pl.when(crashed & in_graded_run).then(value).otherwise(name).alias(name) for name, value in failed.items()

@@ -1,10 +1,12 @@
 """The session table under one set of settings, as arrays, with the work that several tables share."""
 
 from collections import ChainMap
-from collections.abc import Callable, Collection, Hashable, MutableMapping
+from collections.abc import Callable, Collection, Hashable, Iterable, MutableMapping
+from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from datetime import date, timedelta
 from functools import wraps
+from threading import Lock
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import numpy as np
@@ -31,6 +33,7 @@ from .settings import Settings
 POOLED_CLUSTERS = 10_000  # pooling clusters into this many moves a standard error by about 0.7%
 ROUGH_CLUSTERS = 2_000  # and into this many by 1.6%, which will do for trends and interactions
 EXACT_CLUSTER_ARMS = 1_000_000  # clusters times arms, beyond which they are pooled
+_THREADED_SESSIONS = 100_000  # NumPy releases the interpreter's lock, but on short arrays threads only contend for it
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -55,8 +58,11 @@ def _kept_in(
     @wraps(work)
     def once(study: "Study", /, *args: P.args, **named: P.kwargs) -> T:
         results, key = store(study), (work, *args, *named.items())
-        # If two of the app's threads both do the work, they still go on with one result.
-        return results[key] if key in results else results.setdefault(key, work(study, *args, **named))
+        if key not in results:
+            with results.setdefault((Lock, key), Lock()):  # a second thread waits for the first one's result
+                if key not in results:
+                    results.setdefault(key, work(study, *args, **named))
+        return results[key]
 
     return once
 
@@ -111,6 +117,13 @@ class Study:
     def _history(self) -> "Study":
         assert self._unwindowed is not None
         return Study(self._unwindowed, self.settings.model_copy(update={"since": None}))
+
+    def each(self, work: Callable[[Metric], T], metrics: Iterable[Metric]) -> list[T]:
+        """On many sessions, two at a time. Each needs memory of its own, so more cores are left alone."""
+        if self.size < _THREADED_SESSIONS:
+            return [*map(work, metrics)]
+        with ThreadPoolExecutor(2) as pool:
+            return [*pool.map(work, metrics)]
 
     def has(self, column: str) -> bool:
         found = self.sessions.get_column(column, default=None)
@@ -182,7 +195,7 @@ class Study:
     def _clusters(self, columns: tuple[str, ...], most: int, pools: int) -> Ints:
         keys = np.arange(self.size)
         for seed, column in enumerate(reversed(columns)):
-            ids = self.sessions[column]
+            ids = self.sessions[column].cast(pl.String)  # a code would hash differently
             keys = np.where(ids.is_null().to_numpy(), keys, (ids.hash(seed).to_numpy() >> 1).astype(np.int64))
         # Unions of independent clusters are independent too, so pooling keeps the variance unbiased.
         if self.size > most and pl.Series(keys).n_unique() > most:

@@ -33,26 +33,18 @@ def allowance(study: Study, design: Design, signal: str, rows: Mask) -> Allowanc
     kept, audit = study.settings.shrinkage.get(signal), _audit(study, signal)
     if not study.has(GUESSED) or not (kept or audit):
         return None
-    arms, size = design.arms.codes, len(design.arms.names) + 1
-    replied = rows & np.isfinite(study.numbers(GUESSED))
-    sessions = sums(arms[replied], None, size)
+    sessions, guessed, covered = _own_guesses(study, design) if rows is design.rows else _guesses(study, design, rows)
     even_arms = float(kish(sessions.sum(), sessions @ sessions))
     audit = audit and audit.within(rows)
     audited, needed = _size(study, audit, rows, even_arms)
     if audited < needed or not audited:
         audit = None
-
-    def by_arm(values: Floats) -> Floats:
-        return ratio(sums(arms[replied], values, size), sessions)
-
-    guessed = study.numbers(GUESSED)[replied]
-    cover = np.nan_to_num(study.numbers(AUDIT_COVER)[replied]) * (audit is not None)
-    stretch = Stretch.of(kept, float(by_arm(guessed * (1 - cover)).max())) if kept else Stretch()
-    covered = by_arm(guessed * cover)
+    covered = covered * (audit is not None)
+    stretch = Stretch.of(kept, float((guessed - covered).max())) if kept else Stretch()
     if audit:
         # What the audit found is likelier to hold in later sessions than to have stopped. One factor serves all arms,
         # so that an error which they share still cancels within a block.
-        further = float(ratio((by_arm(guessed) * (covered > 0)) @ sessions, covered @ sessions, 1.0))
+        further = float(ratio((guessed * (covered > 0)) @ sessions, covered @ sessions, 1.0))
         audit = replace(audit, stands_for=audit.stands_for + np.maximum(audit.stands_for - 1, 0) * (further - 1))
     return Allowance(audit, stretch, covered * bool(kept), audited, needed)
 
@@ -60,6 +52,19 @@ def allowance(study: Study, design: Design, signal: str, rows: Mask) -> Allowanc
 @reused
 def allowance_of(study: Study, design: Design, signal: str) -> Allowance | None:
     return allowance(study, design, signal, design.rows)
+
+
+def _guesses(study: Study, design: Design, rows: Mask) -> tuple[Floats, Floats, Floats]:
+    """By arm: the sessions with a reply, the share of their labels that is guessed, and the part that audits cover."""
+    replied, size = np.flatnonzero(rows & np.isfinite(study.numbers(GUESSED))), len(design.arms.names) + 1
+    arms, guessed = design.arms.codes[replied], study.numbers(GUESSED)[replied]
+    sessions, cover = sums(arms, None, size), np.nan_to_num(study.numbers(AUDIT_COVER)[replied])
+    return sessions, ratio(sums(arms, guessed, size), sessions), ratio(sums(arms, guessed * cover, size), sessions)
+
+
+@reused
+def _own_guesses(study: Study, design: Design) -> tuple[Floats, Floats, Floats]:
+    return _guesses(study, design, design.rows)
 
 
 def _size(study: Study, audit: Audit | None, rows: Mask, arms: float) -> tuple[int, int]:

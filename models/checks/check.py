@@ -47,4 +47,5 @@ def check(
 def significant(statistics: Floats, df: float, alpha: float = ALPHA) -> Mask:
     """Which of these t statistics are beyond chance, allowing for their number. NaN is no evidence."""
     p_values = [Estimate(statistic, 1, max(df, 1)).p_value for statistic in np.nan_to_num(statistics)]
-    return np.array(holm(p_values)) < alpha
+    # The correction only raises them, and statsmodels collects the whole heap's garbage each time that it is asked.
+    return np.array(holm(p_values) if min(p_values, default=1) < alpha else p_values) < alpha

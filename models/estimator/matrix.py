@@ -22,9 +22,8 @@ class Outcome:
     bounded: bool  # a rate from 0 to 1, whose variance has a binomial floor
 
     def within(self, rows: Mask) -> Self:
-        if rows.all():
+        if rows.all() or (kept := rows[self.rows]).all():
             return self
-        kept = rows[self.rows]
         return replace(self, rows=self.rows[kept], total=self.total[kept], units=self.units[kept])
 
     def capped(self, most: int) -> Self:

@@ -56,8 +56,7 @@ def influence(fit: Regression, residual: Floats, places: Sequence[int]) -> list[
 def corrected_residuals(fit: Regression, *, jackknife: bool) -> Floats:
     """r, by scored session."""
     cluster_weight = sums(fit.cluster, fit.weight, fit.matrix.clusters)
-    present = np.zeros(fit.matrix.clusters, bool)
-    present[fit.cluster] = True
+    present = cluster_weight if fit.weight.all() else np.bincount(fit.cluster)
     clusters, size = np.count_nonzero(present), len(fit.cell)
     # A block inside one cluster goes when the cluster is deleted, and so costs the jackknife nothing.
     blocks = 1 if jackknife and fit.matrix.nested else np.count_nonzero(fit.block_weight)

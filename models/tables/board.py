@@ -101,16 +101,15 @@ def _rates(study: Study, design: Design, metric: Metric) -> Rates:
         scores = allowed.audit.corrected(design.arms.codes, np.ones(study.size))
     pair = pair[scores.rows]
     total, units = sums(pair, scores.total, len(arm)), sums(pair, scores.units, len(arm))
-    scored = units > 0
+    scored = np.flatnonzero(units > 0)
     arm, total, units = arm[scored], total[scored], units[scored]
     scale = "share" if outcome.bounded else "positive" if (outcome.total >= 0).all() else "any"
     is_own_amount = not outcome.bounded and (metric.declared or metric.name in study.logged_signals)
     found = clustered_ratios(arm, total, units, size + 1, scale, heavy_tailed=is_own_amount)
     rate, low, high = (values[:size] for values in found)
-    if scores is not outcome:  # a correction can overshoot
-        rate = np.clip(rate, 0, 1)
-    units = sums(design.arms.codes[outcome.rows], outcome.units, size + 1)[:size]
-    return Rates(rate, low, high, units, design.arms.counts(outcome.rows).astype(float))
+    if scores is not outcome:  # a correction can overshoot, and its units are not the scored ones
+        rate, arm, units = np.clip(rate, 0, 1), design.arms.codes[outcome.rows], outcome.units
+    return Rates(rate, low, high, sums(arm, units, size + 1)[:size], design.arms.counts(outcome.rows).astype(float))
 
 
 @reused

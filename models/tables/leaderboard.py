@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import date
+from functools import partial
 
 import numpy as np
 
@@ -123,7 +124,9 @@ def effect_rows(board: Board) -> Iterator[Row]:
     signals = sorted(
         board.study.signals, key=lambda name: (name not in found.weights, name != VERDICTS, not weight(name))
     )
-    by_signal = {name: rate for name in (*signals, *study.metrics) if (rate := rates(board, name)).units.any()}
+    names = [*signals, *study.metrics]
+    plain = study.each(partial(rates, board), map(study.metric, names))
+    by_signal = {name: rate for name, rate in zip(names, plain, strict=True) if rate.units.any()}
     fitted = {name: metric_board(board, name) if name in study.metrics else board for name in by_signal}
     for code, arm in board.order:
         for signal, rate in by_signal.items():

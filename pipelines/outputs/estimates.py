@@ -100,6 +100,10 @@ class Estimates:
     ) -> T:
         return in_worker(partial(_run, self.snapshot.folder.path, self.snapshot.run_id, method, scope, *args, **more))
 
+    def prepare(self) -> None:
+        """Read and code the sessions, which every estimate starts from."""
+        self._study(Scope())
+
     def needs_worker(self, scope: Scope) -> bool:
         return needs_econml(self._study(scope))
 
@@ -113,10 +117,11 @@ class Estimates:
         return (self._recent if scope.changes_data else self._lasting)(scope, make)
 
     def _input(self) -> pl.DataFrame:
-        """In the estimator's order and with the arms as codes, so that no filter has to sort or hash them."""
+        """In the estimator's order and with arms and users as codes, so that no filter has to sort or hash them."""
         sessions = self.sessions(BOARD_COLUMNS)
         sessions = sessions if sessions["session_id"].is_sorted() else sessions.sort("session_id")
-        return sessions.drop("session_id").with_columns((ARM.all | ELIGIBLE.all).cast(pl.Categorical))
+        coded = ARM.all | ELIGIBLE.all | cs.by_name("user_id", require_all=False)
+        return sessions.drop("session_id").with_columns(coded.cast(pl.Categorical))
 
 
 def _spared(idle: Sequence[str]) -> set[str]:

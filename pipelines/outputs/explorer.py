@@ -14,7 +14,7 @@ import polars as pl
 from ...models.answers import Answer, Comparison, Ranking, Recommendation, Setup
 from ...models.decide.recommend import established_arm, incumbent, recommend, whole_setup
 from ...models.results import Analysis, AnalysisError
-from ...models.sessions import BOARD_COLUMNS, CONTEXT, METRIC, UNITS, local_time
+from ...models.sessions import CONTEXT, METRIC, UNITS, local_time
 from ...models.settings import MetricSettings, Settings
 from ...models.tables.effects import MEAN
 from ...models.wording.numbers import effect_unit
@@ -173,6 +173,15 @@ class Explorer:
         found = self._estimates.run(scope, Estimates.tables, self.settings(scope), component, names, self._idle(scope))
         return _of(component, found)
 
+    def prepare(self) -> None:
+        """The work of the first page."""
+        with suppress(TautraceError, AnalysisError):  # the page that needs it meets the same error, and shows it
+            for component in self.components[:1]:
+                self.tables(Scope(), component)
+            for key in self.context_keys:
+                self.segment_values(key)
+            self._estimates.prepare()
+
     def fit_ahead(self, component: str) -> None:
         """Fit all the sessions in the background, so that a first change of weights has only to weigh them."""
 
@@ -267,17 +276,8 @@ class Explorer:
 def explorer_for(store: Path, run_id: str) -> Explorer:
     """One for all visitors. It starts on the first page's work at once, so that less is left to wait for."""
     explorer = Explorer(open_snapshot(store, run_id), serving=True)
-    threading.Thread(target=_prepare, args=(explorer,), daemon=True).start()
+    threading.Thread(target=explorer.prepare, daemon=True).start()
     return explorer
-
-
-def _prepare(explorer: Explorer) -> None:
-    with suppress(TautraceError):  # the page that needs it meets the same error, and shows it
-        for component in explorer.components[:1]:
-            explorer.tables(Scope(), component)
-        for key in explorer.context_keys:
-            explorer.segment_values(key)
-        explorer.sessions(BOARD_COLUMNS)
 
 
 def _of(component: str, found: Analysis) -> Analysis:

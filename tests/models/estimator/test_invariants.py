@@ -1,6 +1,8 @@
 """What holds for any session table, however odd."""
 
+import time
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import polars as pl
@@ -9,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
+from tautrace.models import study
 from tautrace.models.analyse import TABLES, analyse
 from tautrace.models.settings import Settings
 from tests.models.tables import by_arm, result, sessions, trial
@@ -89,8 +92,26 @@ def test_every_table_is_present_with_its_schema(rows):
 @settings(max_examples=10)
 def test_categorical_columns_give_the_same_boards(seed):
     frame = odd_table(seed)
-    coded = frame.with_columns(pl.col("^(arm:.*|case_id)$").cast(pl.Categorical))
+    coded = frame.with_columns(pl.col("^(arm:.*|case_id|user_id)$").cast(pl.Categorical))
     assert_frame_equal(result(coded, "effects"), result(frame, "effects"))
+
+
+@given(st.integers(0, 10**6))
+@settings(max_examples=10)
+def test_threads_give_the_same_boards(seed):
+    frame = odd_table(seed)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(study, "_THREADED_SESSIONS", 0)
+        threaded = result(frame, "effects")
+    assert_frame_equal(threaded, result(frame, "effects"), check_exact=True)
+
+
+def test_work_that_two_threads_ask_for_is_done_once():
+    done = []
+    work, shared = study.reused(lambda _: done.append(time.sleep(0.05))), study.Study(odd_table(0), Settings())
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(work, [shared, shared]))
+    assert len(done) == 1
 
 
 def test_thousands_of_arms_are_listed_and_the_largest_ranked():
