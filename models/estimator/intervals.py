@@ -1,5 +1,6 @@
 """Every interval and test that more than one table uses. Intervals are 95%."""
 
+import gc
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -49,7 +50,14 @@ def holm(p_values: Sequence[float]) -> list[float]:
         return list(p_values)
     from statsmodels.stats.multitest import multipletests
 
-    return np.asarray(multipletests(p_values, method="holm")[1]).tolist()
+    # statsmodels collects garbage here, which takes 0.2 s unless the imported libraries are set aside.
+    if is_ours := not gc.get_freeze_count():
+        gc.freeze()
+    try:
+        return np.asarray(multipletests(p_values, method="holm")[1]).tolist()
+    finally:
+        if is_ours:
+            gc.unfreeze()
 
 
 def kish(total: Floats | float, squares: Floats | float) -> Floats:

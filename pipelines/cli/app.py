@@ -7,6 +7,7 @@ import sys
 import tomllib
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, suppress
+from importlib import import_module
 from importlib.resources import files
 from typing import Annotated, Any
 from urllib.parse import urlsplit
@@ -51,6 +52,7 @@ def command(
     hidden = hide_transcripts or not shows_transcripts(config)
     if runs := list_runs(store):
         explorer_for(store, runs[0])
+        import_module("statsmodels.stats.proportion")  # while the sessions are read, or the first filter would wait
     else:
         demo = f"`tautrace app --store {DEMO_STORE}`" if list_runs(DEMO_STORE) else "`tautrace demo`"
         hint = f"Nothing is published in {store} yet; the app will show the first `tautrace run`. For the demo: {demo}."

@@ -1,11 +1,10 @@
-"""A private in-memory DuckDB for each thread, used for its JSON parser and its digests."""
+"""A private in-memory DuckDB for each running query, used for its JSON parser and its digests."""
 
-import threading
 from typing import Any
 
 import polars as pl
 
-_local = threading.local()
+_idle: list[Any] = []  # a connection takes longer to open than most queries take, and outlasts the threads
 
 
 def query(sql: str, rows: Any) -> pl.DataFrame:
@@ -14,14 +13,16 @@ def query(sql: str, rows: Any) -> pl.DataFrame:
 
 
 def arrow_query(sql: str, rows: Any) -> Any:
-    if not hasattr(_local, "connection"):
+    try:
+        connection = _idle.pop()
+    except IndexError:
         import duckdb
 
         # The callers already run one of these on each core.
-        _local.connection = duckdb.connect(config={"threads": 1, "enable_external_access": False})
-    connection = _local.connection
+        connection = duckdb.connect(config={"threads": 1, "enable_external_access": False})
     connection.register("rows", rows.__arrow_c_stream__())  # given the table itself, DuckDB would import pandas
     try:
         return connection.sql(sql).to_arrow_table(batch_size=1 << 20)
     finally:
         connection.unregister("rows")
+        _idle.append(connection)

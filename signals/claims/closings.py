@@ -168,6 +168,8 @@ def _read(texts: pl.Series) -> pl.Series:
     found = pl.repeat(None, len(texts), dtype=CLOSING, eager=True)
     left = _excerpts(texts).to_frame("text").with_row_index("row").filter(pl.col("text") != "")
     for code, test in _TESTS:
+        if left.is_empty():  # to compile a pattern takes longer than to match a few texts
+            break
         holds = test(left["text"]).fill_null(False)
         found.scatter(left["row"].filter(holds), code)
         left = left.filter(~holds)
