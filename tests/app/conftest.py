@@ -8,8 +8,8 @@ from tests.app import logs
 
 
 @pytest.fixture(scope="session")
-def demo(tmp_path_factory):
-    return run_demo(tmp_path_factory.mktemp("demo") / "store", sessions=2500).snapshot
+def demo(built_once):
+    return built_once("demo", lambda store: run_demo(store, sessions=2500))
 
 
 @pytest.fixture(scope="session")

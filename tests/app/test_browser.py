@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 from benchmarks.app_driver import ACCESS, PATIENCE_SECONDS, serving_app, wait_until_drawn
 from tautrace.pipelines.outputs.tables import sheet
 from tests.app import logs
-from tests.support import run_stages, table_of
+from tests.support import table_of
 
 expect.set_options(timeout=PATIENCE_SECONDS * 1000)
 
@@ -88,8 +88,8 @@ def test_every_page_of_the_demo_leads_with_its_answer(page, demo, demo_url):
     expect(page.get_by_text("Randomised: differences")).to_be_visible()
 
 
-def test_every_page_of_a_real_benchmark_in_the_dark(page, corpus, tmp_path):
-    snapshot = run_stages([corpus / "atif/milo-bench"], tmp_path / "store").snapshot
+def test_every_page_of_a_real_benchmark_in_the_dark(page, corpus_snapshot):
+    snapshot = corpus_snapshot("atif/milo-bench")
     page.emulate_media(color_scheme="dark")
     with serving_app(snapshot.folder.path) as url:
         visit(page, url)

@@ -1,10 +1,7 @@
 import polars as pl
 import pytest
 
-from tautrace.pipelines.config import Config
-from tautrace.pipelines.orchestration.runner import run
 from tautrace.pipelines.sessions.events import read_logs
-from tautrace.pipelines.store.snapshot import open_snapshot
 from tautrace.signals.builtin.hallucination import judge_calls
 from tautrace.signals.settings import SignalSettings
 from tautrace.signals.timeline.build import build_timeline
@@ -33,9 +30,8 @@ def test_no_sound_call_in_the_corpus_is_called_a_hallucination(corpus):
     assert calls > 19_000
 
 
-def test_the_evidence_adds_up_to_each_arms_rate(corpus, tmp_path):
-    run([corpus / "claude-code", corpus / "codex"], store=tmp_path, config=Config())
-    snapshot = open_snapshot(tmp_path)
+def test_the_evidence_adds_up_to_each_arms_rate(corpus_snapshot):
+    snapshot = corpus_snapshot("claude-code", "codex")
     arms = snapshot.session_table().select("session_id", arm="arm:model")
     units = snapshot.units(arms["session_id"].to_list()).join(arms, on="session_id")
     from_evidence = units.group_by("arm", "signal").agg(mean=pl.mean("score"), count=pl.len())

@@ -5,16 +5,14 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from tautrace.pipelines.config import Config
-from tautrace.pipelines.orchestration.runner import run
-from tests.support import write_log
+from tests.support import run_stages, write_log
 
 # Failed sessions drawn evenly (milo-bench) or at random, and labelled by a model that read how each one ends.
 LABELS = pl.read_csv(Path(__file__).with_name("model_labelled_endings.csv"))
 
 
 def snapshot_of(logs, tmp_path):
-    return run([str(logs)], store=tmp_path / "store", config=Config()).snapshot
+    return run_stages([logs], tmp_path / "store").snapshot
 
 
 def curves(snapshot):
@@ -22,13 +20,13 @@ def curves(snapshot):
     return dict(rows.rows())
 
 
-def test_tau_bench_gives_its_published_pass_hat_k(corpus, tmp_path):
-    (curve,) = curves(snapshot_of(corpus / "tau-bench/sierra-gpt-4o-airline", tmp_path)).values()
+def test_tau_bench_gives_its_published_pass_hat_k(corpus_snapshot):
+    (curve,) = curves(corpus_snapshot("tau-bench/sierra-gpt-4o-airline")).values()
     assert curve == pytest.approx([0.420, 0.273, 0.220, 0.200], abs=5e-4)
 
 
-def test_grok_airline_gives_its_independent_counts(corpus, tmp_path):
-    snapshot = snapshot_of(corpus / "tau-bench/grok-airline", tmp_path)
+def test_grok_airline_gives_its_independent_counts(corpus_snapshot):
+    snapshot = corpus_snapshot("tau-bench/grok-airline")
     expected = {
         "grok-4-1-fast-non-reasoning": [0.42, 0.3133, 0.26],
         "grok-4-1-fast-reasoning": [0.56, 0.4533, 0.4],
@@ -43,9 +41,9 @@ def test_grok_airline_gives_its_independent_counts(corpus, tmp_path):
 
 
 @pytest.mark.parametrize("folder", LABELS["folder"].unique().sort())
-def test_self_stops_and_false_claims_agree_with_a_reading_of_the_sessions(folder, corpus, tmp_path):
+def test_self_stops_and_false_claims_agree_with_a_reading_of_the_sessions(folder, corpus_snapshot):
     labels = LABELS.filter(folder=folder)
-    failures = snapshot_of(corpus / folder, tmp_path).table("failures").filter(component="model")
+    failures = corpus_snapshot(folder).table("failures").filter(component="model")
     found = labels.select("session_id").join(failures, on="session_id", maintain_order="left")
     assert found["false_claim"].to_list() == labels["false_claim"].to_list()
     assert (found["self_stop"] == labels["self_stop"]).all()

@@ -4,10 +4,8 @@ import json
 
 import polars as pl
 
-from tautrace.pipelines.orchestration.runner import run
 from tautrace.pipelines.sessions.events import read_logs
-from tautrace.pipelines.store.snapshot import open_snapshot
-from tests.support import table_of
+from tests.support import run_stages, table_of
 
 TOKENS = ("input_tokens", "cache_read_tokens", "cache_write_tokens", "output_tokens")
 
@@ -43,5 +41,4 @@ class Log:
 
 def sessions_of(store, *paths):
     """The published `sessions` table of a whole run."""
-    run(paths, store=store)
-    return table_of(open_snapshot(store), "sessions")
+    return table_of(run_stages(paths, store).snapshot, "sessions")

@@ -3,7 +3,7 @@
 import polars as pl
 import pytest
 
-from tests.pipelines.readers.harness_support import sessions_of
+from tests.support import table_of
 
 # `prompt` is input with cached tokens included; where the source gives them apart, they are summed here.
 FACTS = {
@@ -121,9 +121,9 @@ FACTS = {
 
 
 @pytest.mark.parametrize("folder", FACTS)
-def test_counts_match_the_source(corpus, tmp_path, folder):
+def test_counts_match_the_source(corpus_snapshot, folder):
     prompt = pl.sum_horizontal("input_tokens", "cache_read_tokens", "cache_write_tokens")
-    found = sessions_of(tmp_path, corpus / folder).select(
+    found = table_of(corpus_snapshot(folder), "sessions").select(
         pl.col("passed", "user_turns", "tool_calls", "cost_usd", "^.*_tokens$").sum(),
         sessions=pl.len(),
         cases=pl.col("case_id").n_unique(),
