@@ -29,9 +29,10 @@ class Answer:
     detail: str = ""  # what follows the colon
     rest: str = ""
     alone: str = ""  # the detail as a sentence of its own, where a capital letter is not enough
+    caveats: str = ""  # these come last, so that a page can set them small
 
     def __str__(self) -> str:
-        return f"{self._first}. {self.rest}".rstrip()
+        return " ".join(filter(None, (f"{self._first}.", self.rest, self.caveats)))
 
     @property
     def _first(self) -> str:
@@ -41,7 +42,7 @@ class Answer:
         return replace(self, rest=" ".join(str(each) for each in (self.rest, *sentences) if each))
 
     def split(self) -> tuple[str, str]:
-        """The first sentence, or the claim of a long one, and the rest."""
+        """The first sentence, or the claim of a long one, and the rest but for the caveats."""
         if self.detail and len(self._first) > _LONGEST_LEAD:
             return f"{self.claim}.", f"{self.alone or self.detail[0].upper() + self.detail[1:]}. {self.rest}".rstrip()
         return f"{self._first}.", self.rest
@@ -125,7 +126,9 @@ class Cost:
 
     a: float
     b: float
-    radius: float
+    least_saved: float
+    most_saved: float
+    of_board: bool = False  # for all the traffic, as the leaderboard has it; else for the two sides' own
 
     @property
     def saved(self) -> float:
@@ -253,7 +256,8 @@ class Ranking:
     component: str
     arms: list[Row]  # the leaderboard joined with the costs, best first
     effects: dict[tuple[str, str], Row]  # by arm and signal
-    headline: str
+    finding: str  # what the estimates show, in a sentence or two
+    details: str  # what that rests on
     design: str
 
     @classmethod
@@ -270,7 +274,9 @@ class Ranking:
         arms = board.join(costs, on="arm", how="left", maintain_order="left").to_dicts()
         arms.sort(key=lambda arm: (1, 0, "") if arm["rank"] is None else (0, -arm["net_improvement"], arm["arm"]))
         by_signal = {(row["arm"], row["signal"]): row for row in effects.to_dicts()}
-        return cls(component, arms, by_signal, summary["headline"][0], summary["design"][0])
+        said = summary.row(0, named=True)  # an older snapshot has only the headline
+        finding, details = said.get("finding") or said["headline"], said.get("details") or ""
+        return cls(component, arms, by_signal, finding, details, said["design"])
 
     @property
     def ranked(self) -> list[Row]:
@@ -283,6 +289,11 @@ class Ranking:
     @property
     def priced(self) -> list[Row]:
         return [arm for arm in self.arms if arm["cost_per_session"] is not None]
+
+    @property
+    def costs(self) -> dict[str, float]:
+        """Of a session with each ranked arm that has a price. These are all for the same traffic."""
+        return {arm["arm"]: arm["cost_per_session"] for arm in self.priced if arm["rank"] is not None}
 
     @property
     def unranked(self) -> list[Row]:
@@ -385,6 +396,8 @@ class Recommendation:
     candidate: str | None  # the leader, or the cheaper arm that is chosen over it
     rival: str | None  # what the candidate is measured against: the incumbent, the runner-up or the leader
     alerted: tuple[str, ...] = ()  # the ranked arms with an open alert
+    in_use: tuple[str, ...] = ()  # the arms that are not retired, ranked or not
+    is_even_trial: bool = False  # several arms have the same claim to be the incumbent
     cost: float | None = None  # of a session with the candidate
     comparison: Comparison | None = None  # its `days_needed` or `cases_needed` says how long to wait
     design: str = ""
@@ -396,7 +409,7 @@ class Recommendation:
 
     @property
     def sentence(self) -> str:
-        return f"{self.lead} {self.why}"
+        return f"{self.lead} {self.why}".rstrip()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -405,6 +418,6 @@ class Setup:
 
     arms: dict[str, str]
     today: dict[str, str]  # the incumbents; a benchmark has none
-    unsettled: tuple[str, ...] = ()  # components that are left with their incumbent, for want of an answer
+    unsettled: tuple[str, ...] = ()  # components that are left as they are, for want of an answer
     comparison: Comparison | None  # of the sessions that ran exactly the one or the other
     sentence: str = ""  # plain text that quotes arm names: never render it as markup

@@ -82,7 +82,7 @@ class Results:
         return dict(self._snapshot.manifest.notes)
 
     def table(self, name: str, *, by: str | None = None) -> pl.DataFrame:
-        """A table as `tautrace export` gives it. `by` repeats the estimate for each value of a context key."""
+        """Any table of `tautrace export`. `by` repeats the estimate for each value of a context key."""
         return tables.sheet(self._snapshot, name, by=by).table
 
     def estimate(

@@ -17,7 +17,7 @@ _MEAN = "(mean)"
 _MOST_WEIGHT = 100.0
 _MOST_BUTTONS = 5
 _TO_THE_END = {"until": None, "start": None}
-_OF_ONE_COMPONENT = ("arm", "a.", "b.", "draw", "case", "pair", "start", "session", "with.")
+_OF_ONE_COMPONENT = ("arm", "a.", "b.", "draw", "case", "pair", "segment", "start", "session", "with.")
 
 
 def toolbar(explorer: Explorer, *, with_text: bool, with_filters: bool, with_weights: bool) -> View:

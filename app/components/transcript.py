@@ -27,7 +27,7 @@ from .failures import DIFFERENCE_HEAD, difference_cells
 from .view import View
 
 # The parameters of the list that a transcript was opened from, kept so that the way back leads to the same list.
-LIST = ("arm", "signal", "measure", "case", "pair", "search", "order", "period", "with.")
+LIST = ("arm", "signal", "measure", "case", "pair", "segment", "search", "order", "period", "with.")
 
 _PAGE = 100
 _UNITS_LISTED = 12

@@ -48,7 +48,9 @@ def show(view: View) -> None:
     cautions.answer(view, found.design, *found.answer.split())
     if not (found.sessions_a and found.sessions_b):
         return
-    _cards(view, found, ranking)
+    _cards(view, found)
+    if found.answer.caveats:
+        ui.show(ui.caption(found.answer.caveats))
     chosen = {f"{name}.{component}": arm for name, side in (("a", a), ("b", b)) for component, arm in side.items()}
     ui.show(ui.tag("p", ui.tag("a", "Why? What goes wrong for each →", href=address.link("why", chosen))))
     _signals(view, found, a, b)
@@ -120,7 +122,7 @@ def _interval(low: float | None, high: float | None, unit: str | None) -> str:
     return _ANYTHING if is_void else numbers.span(low, high, numbers.gap_style(unit, bare=True))
 
 
-def _cards(view: View, found: Comparison, ranking: Ranking) -> None:
+def _cards(view: View, found: Comparison) -> None:
     interval = _interval(found.ci_low, found.ci_high, found.unit)
     likely = interval if interval == _ANYTHING else f"very likely {interval}"
     gap = numbers.gap_style(found.unit)(found.difference) + " points" * (found.unit is None)
@@ -129,10 +131,10 @@ def _cards(view: View, found: Comparison, ranking: Ranking) -> None:
     if interval and len(held) and found.verdict in ("worse", "unknown"):
         difference += f" Held back by {listed(map(view.explorer.title, held))}."
     verdict = ui.tag("span", ui.sign(_TONES[found.verdict]), VERDICTS[found.verdict], kind="arm")
-    ui.cards(ui.card("Verdict", verdict, difference), _cost(found, ranking), _needed(found))
+    ui.cards(ui.card("Verdict", verdict, difference), _cost(found), _needed(found))
 
 
-def _cost(found: Comparison, ranking: Ranking) -> ui.Html:
+def _cost(found: Comparison) -> ui.Html:
     if found.cost_saved is None:
         unpriced = f"No price is known for {counted(found.unpriced_sessions, 'session')}."
         why = unpriced if found.unpriced_sessions else "There are too few sessions side by side."
@@ -141,10 +143,6 @@ def _cost(found: Comparison, ranking: Ranking) -> ui.Html:
     low, high = found.cost_saved_low, found.cost_saved_high
     doubt = " The gap could be chance." if low is None or high is None or low < 0 < high else ""
     here = f"{numbers.money(found.cost_a)} against {numbers.money(found.cost_b)}"
-    arms = [arm for name in (found.a, found.b) if (arm := ranking.named(name)) and arm["rank"] is not None]
-    board = " against ".join(numbers.money(arm["cost_per_session"]) for arm in arms)
-    if len(arms) == 2 and board != here:
-        here = f"{here} where these two ran side by side; over all the traffic, {board}"
     return ui.card("Cost a session", value, f"{here}.{doubt}")
 
 
@@ -160,11 +158,7 @@ def _needed(found: Comparison) -> ui.Html:
     return ui.card("Still needed", "Nothing", so_far, " The verdict holds however often you look." * found.sequential)
 
 
-def _link(view: View, found: Comparison, first: Side, second: Side, **more: address.Value) -> str | None:
-    """None for a segment that is a range or a remainder, which no filter selects."""
-    segments = {name.removeprefix("in."): value for name, value in more.items() if name.startswith("in.")}
-    if any(value not in view.explorer.segment_values(key) for key, value in segments.items()):
-        return None
+def _link(view: View, found: Comparison, first: Side, second: Side, **more: address.Value) -> str:
     if found.changed_since:  # after an alert, the figures are of the days since
         more["since"] = found.changed_since
     return view.sessions_link(first[view.component], pair=json.dumps([first, second]), **more)
@@ -175,7 +169,7 @@ def _point(view: View, a: Side, label: str, row: Row) -> Point:
     return Point(label, style, row["difference"], row["ci_low"], row["ci_high"], row["verdict"] == "unknown")
 
 
-def _difference(row: Row, href: str | None) -> list[ui.Html]:
+def _difference(row: Row, href: str) -> list[ui.Html]:
     interval = _interval(row["ci_low"], row["ci_high"], row["unit"])
     verdict = ui.chip(VERDICTS[row["verdict"]], _TONES[row["verdict"]], hint=row.get("note"))
     return [
@@ -210,13 +204,13 @@ def _signals(view: View, found: Comparison, a: Side, b: Side) -> None:
         ]
         asides = (role, row["unit"] is not None and metrics.direction(row))
         name = ui.cell(title(row["signal"]), *(ui.tag("small", aside) for aside in asides if aside), kind="name")
-        return [name, *rates, *_difference(row, _link(view, found, a, b, signal=signal))]
+        return [name, *_difference(row, _link(view, found, a, b, signal=signal)), *rates]
 
     ui.show(
-        ui.table("Signal by signal", ["Signal", found.a, found.b, "Difference", "Verdict"], map(cells, rows)),
+        ui.table("Signal by signal", ["Signal", "Difference", "Verdict", found.a, found.b], map(cells, rows)),
         ui.caption(
-            "Only sessions from when both sides ran count here, so figures can differ from the leaderboard's. "
-            * found.sequential,
+            "These two are compared alone, with intervals that hold however often you look, so the gaps can differ "
+            "from the leaderboard's. " * found.sequential,
             "Rates are adjusted to the same traffic for both.",
         ),
     )
@@ -251,15 +245,15 @@ def _segments(view: View, found: Comparison, a: Side, b: Side) -> None:
             )
 
     def cells(row: Row) -> list[ui.Html]:
-        within = {f"in.{row['key']}": row["segment"]}
+        within = {"segment": json.dumps([row["key"], row["segment"]])}
         return [
             ui.cell(row["segment"], ui.tag("small", row["key"]), kind="name"),
+            *_difference(row, _link(view, found, a, b, **within)),
             ui.figure(numbers.number(row["sessions_a"]), "sessions", href=_link(view, found, a, b, **within)),
             ui.figure(numbers.number(row["sessions_b"]), "sessions", href=_link(view, found, b, a, **within)),
-            *_difference(row, _link(view, found, a, b, **within)),
         ]
 
-    ui.show(ui.table("Segment by segment", ["Segment", found.a, found.b, "Difference", "Verdict"], map(cells, rows)))
+    ui.show(ui.table("Segment by segment", ["Segment", "Difference", "Verdict", found.a, found.b], map(cells, rows)))
 
 
 def _routing(view: View, published: Analysis) -> dict[str, pl.DataFrame]:

@@ -26,12 +26,13 @@ def show(view: View) -> None:
     must_compare = pick is not None and pick["arm"] != ranking.leader
     _answer(head, view, ranking, Answer("Working out the cheapest arm that will do…") if must_compare else None, margin)
     advice = st.empty()
-    if ranking.ranked and ranking.priced:
+    if ranking.costs:
         address.amount("Points you would give up", "margin", default, 99.0, 0.5, width=190, help=TERMS["Margin"])
     drawn = [arm for arm in ranking.priced if arm["rank"] is not None] or ranking.priced
     vague = numbers.listed(arm["arm"] for arm in drawn if arm["cost_high"] is None)
     no_bar = vague and f" The cost of {vague} is too uncertain for a bar."
-    ui.chart(view.charts.costs(ranking, margin), FRONTIER_KEY * ranking.has_frontier, no_bar)
+    key = ui.tag("small", *map(view.arm, ranking.costs), kind="narrow key") if len(ranking.costs) > 1 else None
+    ui.chart(view.charts.costs(ranking, margin), FRONTIER_KEY * ranking.has_frontier, no_bar, key)
     if ranking.priced:
         plain = "An arm that is not ranked shows the plain mean of its own sessions, which may have been other work."
         ui.show(_table(view, ranking), ui.caption(plain) if ranking.unranked and len(ranking.arms) > 1 else None)

@@ -59,12 +59,14 @@ def _signals(view: View) -> ui.Html:
         [
             ui.cell(signal.title, ui.tag("small", signal.name), kind="name"),
             ui.cell(signal.description, None if signal.name in view.explorer.signals else ui.tag("small", _ABSENT)),
-            ui.figure(f"{weight_used(snapshot.settings, view.explorer.board, signal.name):g}"),
-            ui.figure(str(signal.version)),
+            ui.cell(
+                f"weight {weight_used(snapshot.settings, view.explorer.board, signal.name):g}",
+                ui.tag("small", f"version {signal.version}"),
+            ),
         ]
         for signal in snapshot.manifest.signals
     )
-    return ui.table("Signals", ["Signal", "What it measures", "Weight", "Version"], rows, texts=2)
+    return ui.table("Signals", ["Signal", "What it measures", "Weight"], rows, texts=3)
 
 
 def _cards(view: View) -> None:
@@ -133,7 +135,10 @@ def _traffic(view: View) -> None:
     volume = [((each, each), Point("All sessions", NEUTRAL, whole.get(each, 0))) for each in days]
     chart = line_chart(volume, "Sessions", "number") | {"height": 190, "description": "Sessions by day"}
     ui.chart(view.charts.marked(chart, lambda alert: alert.kind == Kind.VOLUME))
-    arms = explorer.arms(view.component)[:MOST_LINES]
+    listed = (
+        counts.filter(pl.col("day").is_in(days[:_DAYS_LISTED])).drop_nulls("arm").group_by("arm").agg(pl.sum("len"))
+    )
+    arms = listed.sort("len", "arm", descending=[True, False])["arm"].head(MOST_LINES).to_list()
     found = {(each, name): count for each, name, count in counts.rows()}
 
     def cells(each: date) -> Iterator[ui.Html]:

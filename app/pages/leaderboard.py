@@ -7,13 +7,12 @@ import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
 from ...models.answers import Action, Ground, Ranking, Recommendation, Setup
-from ...models.reasons import Cause
+from ...models.reasons import Cause, Doubt
 from ...models.results import Row
 from ...models.tables.effects import MEAN
 from ...models.wording import metrics, numbers
 from ...models.wording.numbers import capitalised, counted
-from ...models.wording.ranking import cost_against, cost_basis, not_ranked, split_headline
-from ...pipelines.outputs.component_charts import fullest_signal
+from ...models.wording.ranking import cost_against, cost_basis, not_ranked
 from ...pipelines.outputs.sheets import Sheet
 from ..components import address, cautions, downloads, ui
 from ..components.view import View
@@ -45,7 +44,8 @@ def show(view: View) -> None:
             else "",
             f"The first {_CHARTED} of {len(ranking.ranked)} arms are drawn." if len(ranking.ranked) > _CHARTED else "",
         )
-    elif signal := fullest_signal(ranking, signals):
+        ui.show(ui.caption(ui.prose(view.explorer.with_titles(ranking.details))) if ranking.details else None)
+    elif signal := view.charts.fullest_signal(ranking, signals):
         ui.chart(
             view.charts.rates(ranking, signal, _CHARTED),
             "These rates describe each arm's own sessions, which may have been different work. They are no ranking.",
@@ -53,7 +53,9 @@ def show(view: View) -> None:
     _table(view, ranking, signals)
     if ranking.metrics:
         _metrics(view, ranking)
-    ui.glossary(("Arm", "Net Improvement", "95% interval", "Rank", "Sessions", "Cost a session", "Incumbent"))
+    ui.glossary(
+        ("Arm", "Net Improvement", "95% interval", "Rank", "Sessions", "Cost a session", "Incumbent", "Retired")
+    )
     sheets = {
         "leaderboard": partial(view.explorer.board_sheet, view.scope, ranking),
         "effects": partial(_effects, view),
@@ -78,9 +80,9 @@ def _effects(view: View) -> Sheet:
 
 
 def _answer(place: DeltaGenerator, view: View, ranking: Ranking, found: Recommendation) -> None:
-    lead, more = (found.lead, ranking.headline) if len(ranking.arms) > 1 else split_headline(ranking)
+    lead, more = (found.lead, ranking.finding) if len(ranking.arms) > 1 else (ranking.finding, "")
     if ranking.ranked and not found.rival:  # no card will say it
-        more = f"{found.why} {more}"
+        more = f"{more} {found.why}"
     with place.container():
         cautions.answer(view, ranking.design, lead, more)
 
@@ -187,14 +189,16 @@ def _row(view: View, ranking: Ranking, arm: Row, signals: list[str]) -> list[ui.
 
 def _aside(view: View, ranking: Ranking, arm: Row) -> ui.Html | None:
     if arm["rank"] is not None:
-        in_use = arm["arm"] == view.explorer.incumbent(view.component)
+        if arm["arm"] in ranking.with_doubt(Doubt.RETIRED):
+            return ui.tag("small", ui.term("Retired", "retired"))
+        in_use = arm["arm"] == view.explorer.incumbent(view.component) and not view.explorer.peers(view.component)
         return ui.tag("small", ui.term("Incumbent", "incumbent")) if in_use else None
     dates = numbers.days(arm["first_seen"], arm["last_seen"]) if arm["first_seen"] else ""
     if len(ranking.arms) == 1:
         return ui.tag("small", dates)
     why = view.explorer.with_titles(arm["note"].removeprefix("descriptive, "))
     brief = "Not ranked: too little data" if arm["note_codes"] == Cause.TOO_LITTLE_DATA else capitalised(why)
-    return ui.tag("small", ui.tag("abbr", brief, title=why), f" · {dates}" if dates else "")
+    return ui.tag("small", ui.tag("abbr", brief, title=why), ui.tag("small", dates))
 
 
 def _signal(view: View, ranking: Ranking, row: Row) -> ui.Html:

@@ -38,8 +38,8 @@ _ORDERS = {
     "longest": "Most tool calls",
     "case": "Case",
 }
-_WIDER = {"case": "All cases", "period": "All periods", "with.": "All combinations"}
-_NARROWING = ("start", "pair")
+_WIDER = {"case": "All cases", "period": "All periods", "with.": "All combinations", "segment": "All segments"}
+_NARROWING = ("start", "pair", "segment")
 
 
 def show(view: View) -> None:
@@ -78,7 +78,7 @@ def _controls(view: View) -> tuple[SessionQuery, str]:
     ratios = explorer.kept("measures", lambda: measures(explorer))
     lists = {_ALL: "Any figure"} | {name: each.title for name, each in ratios.items()} | _LISTS
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        hint = "An id, a case, or words that were said" if view.with_text else "An id or a case"
+        hint = "Words, an id or a case" if view.with_text else "An id or a case"
         search = address.words("Search", "search", clear=("start",), placeholder=hint, icon=":material/search:")
         arm = address.select("Arm", "arm", arms, _ALL, clear=_NARROWING, width=190)
         signal = address.select("Scored for", "signal", signals, _ALL, clear=("start", "measure", "order"), width=190)
@@ -96,7 +96,7 @@ def _controls(view: View) -> tuple[SessionQuery, str]:
     others = {name: address.one_of(f"with.{name}", explorer.arms(name), _ALL) for name in explorer.components}
     beside = tuple((name, other) for name, other in others.items() if other != _ALL)
     which = (arm, signal, measure, address.text("case"), _pair(), search, view.with_text, beside, _period())
-    return SessionQuery(view.component, *which), order
+    return SessionQuery(view.component, *which, _segment() if _pair() else None), order
 
 
 def _period() -> tuple[date, date] | None:
@@ -131,6 +131,16 @@ def _pair() -> Pair | None:
         return None
 
 
+def _segment() -> tuple[str, str] | None:
+    try:
+        key, name = json.loads(address.text("segment") or "")
+        return str(key), str(name)
+    except (ValueError, TypeError):
+        if address.text("segment"):
+            address.refuse("segment", "that names no segment of a comparison, so it is ignored")
+        return None
+
+
 def _chart(view: View, query: SessionQuery, found: FoundSessions) -> None:
     if found.sessions.is_empty() or query.search:  # the excerpts come first
         return
@@ -153,7 +163,9 @@ def _by_signal(view: View, query: SessionQuery, found: FoundSessions) -> None:
             numbers.percent(row["total"] / row["units"]),
             f"{numbers.number(row['total'])} of {numbers.number(row['units'])}",
             href=address.link(
-                "sessions", {"signal": row["signal"]}, keep=("arm", "case", "pair", "search", "period", "with.")
+                "sessions",
+                {"signal": row["signal"]},
+                keep=("arm", "case", "pair", "segment", "search", "period", "with."),
             ),
         )
         for row in rows

@@ -41,7 +41,7 @@ def show(view: View) -> None:
         )
     if trends.height:
         _charts(view, ranking, trends.filter(pl.col("arm").is_in(arms)))
-        reading = "Each period's Net Improvement, and beneath it the arm's share of the sessions."
+        reading = "Each arm's share of a period's sessions, under its Net Improvement where that can be estimated."
         ui.show(_table(view, ranking, trends), ui.caption(reading) if trends["net_improvement"].count() else None)
     first = "This is the only snapshot so far. After the next run, what moved is listed here."
     ui.section("Since the last run", changes.sentence if changes else first)
@@ -60,14 +60,13 @@ def _charts(view: View, ranking: Ranking, trends: pl.DataFrame) -> None:
         shares = [view.charts.point(row, "share") for row in trends.to_dicts()]
         ui.chart(bar_chart(shares, "Share of sessions", "percent"), "All these sessions fall in one period.")
         return
-    if trends["net_improvement"].count():
+    if effects := view.charts.effects_over_time(trends):
         ui.section(f"Differences from {ranking.reference}", "A line also rises when the reference falls.")
     ui.chart(
-        view.charts.effects_over_time(trends),
-        "Each point is estimated from its own period alone, so it wobbles: trust only a change that lasts.",
+        effects, "Each point is estimated from its own period alone, so it wobbles: trust only a change that lasts."
     )
-    ui.chart(view.charts.shares_over_time(trends))
-    if not trends["net_improvement"].count() and ranking.design != "paired":
+    ui.chart(view.charts.shares_over_time(trends), "Each point stands for a whole period, and is drawn at its middle.")
+    if not effects and ranking.design != "paired":
         ui.show(
             ui.caption("Effects are not drawn, as these sessions do not allow an estimate for one period at a time.")
         )

@@ -6,6 +6,7 @@ from datetime import date
 import polars as pl
 import polars.selectors as cs
 
+from ...models.decide.compare import segments_of_pair
 from ...models.design import counted_sessions
 from ...models.fitting import pair_design
 from ...models.results import Row
@@ -48,6 +49,7 @@ class SessionQuery:
     search_text: bool = False  # look in the transcripts too, not only in ids
     beside: Side = ()  # the arms of other components
     period: tuple[date, date] | None = None  # its first and last day
+    segment: tuple[str, str] | None = None  # of the pair: a key, and a segment as the comparison names it
 
 
 @dataclass(frozen=True)
@@ -146,7 +148,10 @@ def _population(explorer: Explorer, scope: Scope, query: SessionQuery) -> pl.Dat
     settings = explorer.settings(scope)
     if query.pair:
         study, design = pair_design(in_window(sessions, settings), settings, *map(dict, query.pair))
-        return study.sessions.filter(design.rows & (design.arms.codes == 0))
+        rows = dict(segments_of_pair(study, design)).get(query.segment) if query.segment else design.rows
+        if rows is None:
+            raise UsageError(f"This comparison has no segment {': '.join(query.segment or ())}.")
+        return study.sessions.filter(rows & (design.arms.codes == 0))
     of_design = measure.of_design if measure else query.measure in (None, "net", "task_cost")
     if of_design and query.arm is not None and query.case is None and not query.search:
         return counted_sessions(sessions, settings, query.component)
@@ -236,7 +241,7 @@ def list_answer(explorer: Explorer, scope: Scope, query: SessionQuery, found: Fo
     if query.measure in _LISTS or query.measure in FAILURE_FLAGS:
         return f"{sessions} of {who} {_LISTS.get(query.measure, 'match')}.", narrowed
     of, hint = (
-        f" of {who}" * bool(query.arm or query.case or query.beside or query.period),
+        f" of {who}" * bool(query.arm or query.case or query.beside or query.period or query.pair),
         "Open one to read it, with its scores.",
     )
     if query.search:
@@ -300,7 +305,7 @@ def _of_cases(explorer: Explorer, scope: Scope, query: SessionQuery, row: Row, f
 def _who(query: SessionQuery) -> str:
     if query.pair:
         first, second = (listed(arm for _, arm in side) for side in query.pair)
-        return f"{first}, where it ran beside {second}"
+        return f"{first}, where it ran beside {second}" + (f" ({': '.join(query.segment)})" if query.segment else "")
     beside = f" with {listed(arm for _, arm in query.beside)}" * bool(query.beside)
     beside += f" ({days(*query.period)})" if query.period else ""
     return ("all arms" if query.arm is None else query.arm) + beside + f" on the case {query.case}" * bool(query.case)

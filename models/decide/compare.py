@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -28,7 +28,8 @@ from ..results import table
 from ..sessions import ARM, COST, UNITS, VERDICTS, between
 from ..settings import Settings
 from ..study import Study, in_window
-from ..tables.costs import scaled_costs
+from ..tables.board import board
+from ..tables.costs import ranked_costs, scaled_costs
 from ..tables.failed_checks import known_failures
 from ..tables.limits import limit_of
 from ..unjudged import Bounds, bounds_of
@@ -39,7 +40,7 @@ from .forecast import forecast, growth_needed
 from .margins import boundary_for, default_margin
 from .recent import alerts_on, in_the_present
 from .sequential import Boundary
-from .sides import ComparisonError, Side, label, parse_sides, unknown
+from .sides import ComparisonError, Side, label, lone_component, parse_sides, unknown
 
 _MOST_KEYS, _MOST_SEGMENTS = 6, 8
 _EVEN_USERS = 5  # a side that is worth fewer equal users than this rests on its heaviest
@@ -77,6 +78,12 @@ class Pairing:
     flaky: frozenset[str] = frozenset()  # cases, by any arm on any day
     alerts: tuple[tuple[Alert, ...], tuple[Alert, ...]] = ((), ())  # open on each side
     recent: "Pairing | None" = None  # since the newest of them began, if there are earlier sessions
+    costs: Mapping[str, float] = field(default_factory=dict)  # of the arms on the sides' leaderboard
+
+    @property
+    def board_costs(self) -> list[float] | None:
+        """Each side's, if the leaderboard ranks and prices both."""
+        return [self.costs[name] for name in self.names] if set(self.names) <= set(self.costs) else None
 
 
 def compare(
@@ -89,12 +96,14 @@ def compare(
     margin: float | None = None,
     segments: bool = True,
     shared_cases: bool = False,
+    costs: Mapping[str, float] | None = None,
 ) -> Comparison:
     """Judge `a`, the candidate, against `b` on Net Improvement, a signal or a metric, in the blocks they share.
 
     With `shared_cases`, a case that one side did not run is no gap: that side ran a subset by intent.
+    A caller that has the leaderboard's `Ranking.costs` saves fitting them again.
     """
-    pair = pairing(sessions, settings, a, b, shared_cases=shared_cases)
+    pair = pairing(sessions, settings, a, b, shared_cases=shared_cases, costs=costs)
     return judge(pair, signal=signal, margin=margin, segments=segments)
 
 
@@ -105,19 +114,27 @@ def pairing(
     b: str | Mapping[str, str],
     *,
     shared_cases: bool = False,
+    costs: Mapping[str, float] | None = None,
 ) -> Pairing:
     flaky, sessions = flaky_cases(sessions), in_window(sessions, settings)
     first, second = parse_sides(sessions, a, b)
+    costs = _board_costs(sessions, settings, lone_component(first, second)) if costs is None else costs
     if shared_cases and "case_id" in sessions.columns:
         on_side = (pl.all_horizontal(ARM.col(key) == arm for key, arm in side.items()) for side in (first, second))
         sessions = sessions.filter(each.any().over("case_id") for each in on_side)
-    pair = _pairing(sessions, settings, first, second, flaky)
+    pair = replace(_pairing(sessions, settings, first, second, flaky), costs=costs)
     alerts = alerts_on(first, settings), alerts_on(second, settings)
     if not any(alerts) or pair.design.kind == "paired":
         return pair
     days = between(sessions, max(alert.day for side in alerts for alert in side), None, settings.timezone)
     recent = _pairing(days, settings, first, second, flaky) if 0 < days.height < sessions.height else None
     return replace(pair, alerts=alerts, recent=recent)
+
+
+def _board_costs(sessions: pl.DataFrame, settings: Settings, component: str | None) -> dict[str, float]:
+    if component is None or COST not in sessions.columns or not sessions[COST].count():
+        return {}
+    return ranked_costs(board(Study(sessions, settings, shown=[component]), component))
 
 
 def _pairing(sessions: pl.DataFrame, settings: Settings, first: Side, second: Side, flaky: frozenset[str]) -> Pairing:
@@ -210,7 +227,7 @@ def _evidence(pair: Pairing, fit: Fit, signal: str, boundary: Boundary, margin: 
         collinear=fit.collinear,
         basis=basis_of(study, design, goal, {} if signal in amounts else mixes[signal], pair.names),
         misreading=label_caveat(fit.allowances, mixes[signal]),
-        cost=_cost(fit, design, boundary_for(study, COST, boundary)),
+        cost=_cost(pair, fit, boundary_for(study, COST, boundary)),
         left_out=design.left_out,
         unpriced=int(np.isnan(study.numbers(COST)[design.rows]).sum()),
         unsupported=min(float(balanced.propensities.unsupported.sum()), 1) if balanced else 0,
@@ -391,8 +408,8 @@ def _worded(pair: Pairing, fit: Fit, evidence: Evidence, segments: list[dict[str
         cost_a=_known(cost.a),
         cost_b=_known(cost.b),
         cost_saved=_known(cost.saved),
-        cost_saved_low=_known(cost.saved - cost.radius),
-        cost_saved_high=_known(cost.saved + cost.radius),
+        cost_saved_low=_known(cost.least_saved),
+        cost_saved_high=_known(cost.most_saved),
         unpriced_sessions=evidence.unpriced,
         sessions_needed=evidence.ahead.sessions,
         days_needed=evidence.ahead.days,
@@ -408,17 +425,30 @@ def _worded(pair: Pairing, fit: Fit, evidence: Evidence, segments: list[dict[str
     )
 
 
-def _cost(fit: Fit, design: Design, boundary: Boundary) -> Cost:
+def _cost(pair: Pairing, fit: Fit, boundary: Boundary) -> Cost:
+    """A bill is for all the traffic, so the costs are the leaderboard's where it has both.
+
+    Only the pair's own interval holds at every look. It is scaled to those costs, and stretched to hold their gap.
+    """
+    own = _own_cost(fit, pair.design, boundary)
+    if pair.board_costs is None or not own.a + own.b > 0:
+        return own
+    a, b = pair.board_costs
+    scale = (a + b) / (own.a + own.b)
+    return Cost(a, b, min(scale * own.least_saved, b - a), max(scale * own.most_saved, b - a), of_board=True)
+
+
+def _own_cost(fit: Fit, design: Design, boundary: Boundary) -> Cost:
     a, b = (fit.contrast({side: 1}, {COST: 1}).value for side in _A_LESS_B)
     extra = fit.contrast(_A_LESS_B, {COST: 1})
     if math.isnan(extra.value):
-        return Cost(math.nan, math.nan, math.nan)
+        return Cost(math.nan, math.nan, math.nan, math.nan)
     radius = boundary.radius(extra.se, extra.df)
     if design.grouping.within:  # as on the board: what one big spender saves cannot be taken from everyone's cost
         scaled, close = scaled_costs(fit, np.ones(2, bool), fit.own_mean[:, fit.outcomes.index(COST)])
         a, b = np.where(close, [a, b], scaled).tolist()
         radius = radius * factor if (factor := float(ratio(a - b, extra.value, 1.0))) > 0 else math.inf
-    return Cost(a, b, radius)
+    return Cost(a, b, b - a - radius, b - a + radius)
 
 
 def _signal_rows(pair: Pairing, fit: Fit, evidence: Evidence) -> Iterator[dict[str, Any]]:
@@ -460,20 +490,25 @@ def _users_keep_their_arm(study: Study, design: Design) -> bool:
     return bool(returning.sum() > 0.2 * np.count_nonzero(a + b) and not (a * b).any())
 
 
+def segments_of_pair(study: Study, design: Design) -> Iterator[tuple[tuple[str, str], Mask]]:
+    """Each one's key and name, and its sessions. A segment is a value, a range of numbers, or the remainder."""
+    for key in sorted(context_keys(study, design.rows), key=lambda key: key.size)[:_MOST_KEYS]:
+        cut = key.segments(design.rows, _MOST_SEGMENTS)
+        for code in np.flatnonzero(cut.counts(design.rows)):
+            yield (key.name, cut.names[code]), design.rows & (cut.codes == code)
+
+
 def _segment_rows(
     study: Study, design: Design, mix: Mapping[str, float], boundary: Boundary, whole: Difference
 ) -> list[dict[str, Any]]:
     """The comparison within each `context` segment, with intervals that hold for all segments at once."""
     rules, found = study.settings.compare, []
-    for key in sorted(context_keys(study, design.rows), key=lambda key: key.size)[:_MOST_KEYS]:
-        cut = key.segments(design.rows, _MOST_SEGMENTS)
-        for code in np.flatnonzero(cut.counts(design.rows)):
-            within = design.rows & (cut.codes == code)
-            a, b = design.arms.counts(within).tolist()
-            row = {"key": key.name, "segment": cut.names[code], "sessions_a": a, "sessions_b": b, "verdict": "unknown"}
-            has_values = whole.unit is None or _values(study, design, whole.signal, within) >= rules.min_outcomes
-            row |= {"unit": whole.unit, "has_values": has_values}
-            found.append((row, within, fit_subsets(study, design, mix, within) if a and b else {}))
+    for (key, segment), within in segments_of_pair(study, design):
+        a, b = design.arms.counts(within).tolist()
+        row = {"key": key, "segment": segment, "sessions_a": a, "sessions_b": b, "verdict": "unknown"}
+        has_values = whole.unit is None or _values(study, design, whole.signal, within) >= rules.min_outcomes
+        row |= {"unit": whole.unit, "has_values": has_values}
+        found.append((row, within, fit_subsets(study, design, mix, within) if a and b else {}))
 
     together = replace(boundary, alpha=boundary.alpha / max(len(found), 1))
     least = rules.min_cases if design.kind == "paired" or design.grouping.within else rules.min_clusters

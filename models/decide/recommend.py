@@ -1,6 +1,6 @@
 """Which arm of a component to run. The terminal, the API, the report and the app all take their answer from here."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 
 import polars as pl
@@ -14,7 +14,9 @@ Compare = Callable[[Mapping[str, str], Mapping[str, str]], Comparison]
 _FAR_MORE = 1.35
 
 
-def recommend(ranking: Ranking, incumbent: str | None, checks: pl.DataFrame, compare: Compare | None) -> Recommendation:
+def recommend(
+    ranking: Ranking, incumbent: str | None, checks: pl.DataFrame, compare: Compare | None, peers: Collection[str] = ()
+) -> Recommendation:
     """The board picks the candidate, but only a comparison can confirm it: that minds the guardrails, and holds
     however often one looks. Without `compare` the answer is quick, and is always to wait."""
     whole, ranking = ranking, _in_use(ranking)
@@ -30,6 +32,8 @@ def recommend(ranking: Ranking, incumbent: str | None, checks: pl.DataFrame, com
         rival=next((arm for arm in arms[1:] if arm == incumbent), arms[1]) if len(arms) > 1 else None,
         tied=tuple(arm["arm"] for arm in ranking.contenders[1:]),
         design=ranking.design,
+        is_even_trial=bool(peers),
+        in_use=tuple(arm["arm"] for arm in ranking.arms if arm["rank"] or arm.get("retired") is False),
     )
     is_open = found.ground in (Ground.NOT_COMPARED, Ground.TOO_CLOSE) and ranking.design != "observational"
     if compare and is_open:
@@ -38,7 +42,9 @@ def recommend(ranking: Ranking, incumbent: str | None, checks: pl.DataFrame, com
             assert a is not None and b is not None
             return compare({ranking.component: a}, {ranking.component: b})
 
-        found = _of_a_tie(found, ranking, versus) if found.tied else _of_a_lead(found, versus(arms[0], found.rival))
+        found = (
+            _of_a_tie(found, ranking, versus, peers) if found.tied else _of_a_lead(found, versus(arms[0], found.rival))
+        )
     if found.arm in alerted:  # kept because the leader is worse on a guardrail
         found = replace(found, action=Action.WAIT, ground=Ground.OPEN_ALERT, arm=None, comparison=None)
     costs = {arm["arm"]: arm["cost_per_session"] for arm in ranking.arms}
@@ -50,12 +56,14 @@ def recommend(ranking: Ranking, incumbent: str | None, checks: pl.DataFrame, com
 def whole_setup(recommended: Iterable[Recommendation], compare: Compare) -> Setup | None:
     """None unless several components are ranked. Gains need not add up, so the two setups are compared as wholes."""
     chosen = [each for each in recommended if each.leader]
-    arms = {each.component: each.arm for each in chosen if each.arm}
-    today = {each.component: each.incumbent for each in chosen if each.incumbent}
+    # While an even trial is open, none of its arms is today's.
+    named = [each for each in chosen if not (each.is_even_trial and each.action is Action.WAIT)]
+    arms = {each.component: each.arm for each in named if each.arm}
+    today = {each.component: each.incumbent for each in named if each.incumbent}
     alerted = today.keys() - arms.keys()
     unsettled = tuple(each.component for each in chosen if each.action is Action.WAIT)
     arms = today | arms
-    if len(arms) < 2 or (alerted and arms == today):
+    if len(chosen) < 2 or not arms or (alerted and arms == today):
         return None
     changes = today.keys() == arms.keys() and today != arms
     found = Setup(arms=arms, today=today, unsettled=unsettled, comparison=compare(arms, today) if changes else None)
@@ -99,7 +107,10 @@ def _of_a_lead(found: Recommendation, comparison: Comparison) -> Recommendation:
 
 
 def _of_a_tie(
-    found: Recommendation, ranking: Ranking, versus: Callable[[str | None, str | None], Comparison]
+    found: Recommendation,
+    ranking: Ranking,
+    versus: Callable[[str | None, str | None], Comparison],
+    peers: Collection[str],
 ) -> Recommendation:
     """The cheapest arm that could be the best, once it is surely cheaper and no worse than the margin."""
     costs = {arm["arm"]: arm["cost_per_session"] for arm in ranking.contenders if arm["arm"] not in found.alerted}
@@ -113,9 +124,13 @@ def _of_a_tie(
     if chosen and found.incumbent in unmet and (third := versus(cheapest, found.incumbent)).verdict not in CLEAR:
         chosen, comparison = False, third
     # To stay with the cheaper arm needs no proof that it is as good: the dearer one has to earn its price.
-    if chosen or (saves and cheapest == found.incumbent and comparison.verdict != "worse"):
+    # In an even trial every arm is as much in use, so the cheaper is kept if it also leads.
+    leads = cheapest == found.leader and _seems_as_good(comparison)
+    stays = cheapest in peers and leads if peers else cheapest == found.incumbent
+    if chosen or (saves and stays and comparison.verdict != "worse"):
         ground = Ground.AS_GOOD_AND_CHEAPER if chosen else Ground.UNBEATEN_AND_CHEAPER
         found = replace(found, arm=cheapest, candidate=cheapest, rival=rival, comparison=comparison)
+        found = replace(found, incumbent=cheapest) if cheapest in peers else found
         return replace(found, action=Action.KEEP_CHEAPER, ground=ground)
     is_behind = found.incumbent in {arm["arm"] for arm in ranking.ranked} - costs.keys()
     if is_behind and (lead := versus(found.leader, found.incumbent)).verdict == "better":
@@ -123,20 +138,39 @@ def _of_a_tie(
     return replace(found, comparison=comparison)
 
 
+def _seems_as_good(comparison: Comparison) -> bool:
+    """The goal and each guardrail have the data that a verdict takes, and their estimates are within the margin."""
+    gain = pl.col("difference") * pl.when(better="higher").then(1).otherwise(-1)
+    holds = (pl.col("note").is_null() & (gain > -pl.col("margin"))).fill_null(False)
+    return comparison.signals.filter(pl.col("role") != "other").select(holds.all()).item()
+
+
 def established_arm(leaderboard: pl.DataFrame, component: str, settings: Settings) -> str:
-    """Of the arms in use: the configured baseline, else the one that has run longest. Of those that began together it
-    is the first by name, unless another has far more sessions: an even draw must not decide it anew each night."""
+    """The first by name, as an even draw must not decide it anew each night."""
+    return _established(leaderboard, component, settings)[0]
+
+
+def peers(leaderboard: pl.DataFrame, component: str, settings: Settings) -> list[str]:
+    """The arms of an even trial, which all have the same claim to be the incumbent; else none."""
+    arms = _established(leaderboard, component, settings)
+    return arms if len(arms) > 1 and incumbent(leaderboard, component, settings) else []
+
+
+def _established(leaderboard: pl.DataFrame, component: str, settings: Settings) -> list[str]:
+    """Of the arms in use: the configured baseline, else those that have run longest, but for any far smaller."""
     arms, baseline = leaderboard.filter(component=component), settings.baseline_of(component)
     if "retired" not in arms.columns:  # as version 0.1 published it
         is_old = (pl.col("last_seen") <= pl.col("last_seen").max() - RETIRED_AFTER) & (pl.col("design") != "paired")
         arms = arms.with_columns(launched="first_seen", retired=is_old.fill_null(False))
     arms = arms if arms["retired"].all() else arms.filter(~pl.col("retired"))
     if baseline is not None and baseline in arms["arm"]:
-        return baseline
+        return [baseline]
     began = pl.col("launched")
     sessions, most = pl.col("sessions"), pl.col("sessions").max().over(pl.col("rank").is_null(), began)
     is_smaller = (most > _FAR_MORE * sessions) & (most - sessions > 4 * (most + sessions).sqrt())
-    return arms.sort(pl.col("rank").is_null(), began, is_smaller, "arm", nulls_last=True)["arm"][0]
+    claims = arms.select(pl.col("rank").is_null(), began, is_smaller.alias("is_smaller"), "arm")
+    rows = claims.sort(claims.columns, nulls_last=True).rows()
+    return [arm for *claim, arm in rows if tuple(claim) == rows[0][:-1]]
 
 
 def incumbent(leaderboard: pl.DataFrame, component: str, settings: Settings) -> str | None:

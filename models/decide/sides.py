@@ -49,6 +49,11 @@ def _arms(sessions: pl.DataFrame) -> dict[str, list[str]]:
     return arms
 
 
+def lone_component(a: Mapping[str, str], b: Mapping[str, str]) -> str | None:
+    """The component of which both sides are plain arms; None if either is a combination."""
+    return next(iter(a)) if len({*a, *b}) == 1 else None
+
+
 def label(side: Side) -> str:
     return " + ".join(side.values())
 

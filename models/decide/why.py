@@ -106,7 +106,7 @@ def explain_gap(
         rows = [row | {"part": part} for row, part in zip(rows, parts, strict=True)] + rests
     size = pl.col("part").abs().round(12).fill_null(0), pl.col("difference").abs()
     ordered = table(rows, GAP).sort("differs", *size, descending=True, nulls_last=True, maintain_order=True)
-    cost = _cost_gap(study, design)
+    cost = _cost_gap(study, design, pair.board_costs)
     said = wording.gap(compared, ordered.to_dicts(), cost.to_dicts())
     said += () if study.has(TURNS) or not study.size else (wording.NOT_READ,)
     return Why(*pair.names, said, ordered, wording.gap_notes(compared), compared.difference, cost)
@@ -164,10 +164,11 @@ def _parts(study: Study, design: Design, causes: list[pl.DataFrame], gap: float)
     return parts, rests
 
 
-def _cost_gap(study: Study, design: Design) -> pl.DataFrame:
+def _cost_gap(study: Study, design: Design, on_board: list[float] | None) -> pl.DataFrame:
     """cost = turns x tokens a turn x uncached price a token x the share of that left by the cache.
 
     The logarithmic mean L = (a - b) / ln(a / b) splits a - b exactly, and in no order: L ln(factor_a / factor_b).
+    Where the leaderboard's costs are other than the pair's own, one more factor leads to them.
     """
     cost, tokens = study.numbers(COST), np.nan_to_num(study.numbers(TOKENS))
     uncached = np.where(np.isnan(study.numbers(UNCACHED)), cost, study.numbers(UNCACHED))
@@ -184,9 +185,12 @@ def _cost_gap(study: Study, design: Design) -> pl.DataFrame:
         for place, name in enumerate(fit.outcomes):
             scaled, close = scaled_costs(fit, np.ones(2, bool), fit.own_mean[:, place], name)
             levels[place] = np.where(close | np.isnan(levels[place]), levels[place], scaled)
+    names = [*totals]
+    if on_board and not np.allclose(levels[-1], on_board, rtol=1e-9, atol=0):
+        levels, names = np.vstack([levels, on_board]), [*names, "traffic"]
     if not (levels > 0).all():
         return COST_GAP.to_frame()
     factors, (a, b) = levels / np.vstack([np.ones(2), levels[:-1]]), levels[-1]
     mean = a if math.isclose(a, b, rel_tol=1e-12) else (a - b) / math.log(a / b)
-    rows = [(name, x, y, mean * math.log(x / y)) for name, (x, y) in zip(totals, factors.tolist(), strict=True)]
+    rows = [(name, x, y, mean * math.log(x / y)) for name, (x, y) in zip(names, factors.tolist(), strict=True)]
     return pl.DataFrame(rows, COST_GAP, orient="row")

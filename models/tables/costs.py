@@ -19,7 +19,7 @@ from .board import Board, each_board, rates
 from .schema import DESIGN, KEY, NO_ARMS, Table, bounds, counts, flags, numbers, text
 
 FAR_APART = 1.5
-WIDEST = 10  # an interval that reaches so many times the cost says nothing of it
+WIDEST = 10  # an interval that reaches so many times an amount says nothing of it
 QUANTILES = {"cost_per_task_p25": 0.25, "cost_per_task_p50": 0.5, "cost_per_task_p95": 0.95}
 
 
@@ -56,6 +56,12 @@ def cost_rows(board: Board) -> Iterator[Row]:
             | dict(zip(QUANTILES, per_task[code], strict=True))
             | placed.get(code, {})
         )
+
+
+def ranked_costs(board: Board) -> dict[str, float]:
+    """As `Ranking.costs` reads them from the table."""
+    costs = {row["arm"]: float(row["cost_per_session"]) for row in cost_rows(board)}
+    return {arm: costs[arm] for arm in board.effects.arms if np.isfinite(costs[arm])}
 
 
 def _estimates(board: Board, plain: Floats, plain_low: Floats, plain_high: Floats) -> tuple[Floats, Floats, Floats]:
@@ -115,7 +121,9 @@ def measure_rows(board: Board) -> Iterator[Row]:
     for code, arm in board.order:
         for metric, mean in means.items():
             row = board.row(arm) | {"measure": metric.name, "unit": metric.unit, "better": metric.better}
-            row |= {"value": mean.rate[code], "ci_low": mean.low[code], "ci_high": mean.high[code]}
+            row["value"] = mean.rate[code]
+            if metric.bounded or mean.high[code] <= WIDEST * mean.rate[code]:
+                row |= {"ci_low": mean.low[code], "ci_high": mean.high[code]}
             yield row | {"units": round(mean.units[code])}
 
 

@@ -22,16 +22,14 @@ _PLURALS = {"model": "models", "prompt": "prompts", "harness": "harnesses", "age
 
 def summary_rows(board: Board) -> Iterator[Row]:
     basis = basis_of(board.study, board.design, board.fit, board.effects.weights, board.fit.arms)
-    sentences = (
-        [_answer(board), *_single_signals(board), *_qualifications(board, basis)]
-        if board.effects.arms
-        else [_no_answer(board)]
-    )
-    row: Row = {
-        "component": board.design.component,
-        "design": board.design.kind,
-        "headline": readable(" ".join(sentences)),
-    }
+    if board.effects.arms:
+        finding, details = _answer(board), " ".join([*_single_signals(board), *_qualifications(board, basis)])
+        unranked = f"{counted(len(board.reasons), 'more arm')} could not be ranked." * bool(board.reasons)
+    else:
+        finding, details, unranked = _no_answer(board), "", ""
+    said = {"headline": " ".join(filter(None, (finding, details, unranked))), "finding": finding, "details": details}
+    row: Row = {"component": board.design.component, "design": board.design.kind}
+    row |= {name: readable(sentences) or None for name, sentences in said.items()}
     if basis:
         row |= {"compared": "within" if basis.within else "between"}
         row |= {"people": basis.people, "switchers": basis.switchers}
@@ -52,16 +50,25 @@ def _no_answer(board: Board) -> str:
 
 
 def _answer(board: Board) -> str:
+    component, leader = board.design.component, board.order[0][1]
+    doubts = {caveat.doubt: caveat for caveat in caveats(board, leader)}
+    if failed := failed_checks(board):
+        return (
+            f"No {component} can be called the best: a check failed ({listed(failed)}), so the figures may be biased."
+        )
+    if alert := doubts.get(Doubt.OPEN_ALERT):
+        why = caveat_clause(alert, component)
+        return f"No {component} can be called the best now: {leader} leads on average, but {why}."
+    if retired := doubts.get(Doubt.RETIRED):
+        return f"{_standing(board)} {leader} is retired, with no session after {listed(retired.names)}."
+    return _standing(board)
+
+
+def _standing(board: Board) -> str:
     arms, beats = board.effects.arms, board.ranks.beats
     first, second, *_ = order = np.argsort(-board.effects.net, kind="stable").tolist()
-    rivals = [arms[place] for place in order[1:] if not beats[first, place]]
+    rivals = [arms[place] for place in order[1:] if not beats[:, place].any()]  # those that could be the best
     lead = _lead(board, first, second)
-    if failed := failed_checks(board):
-        why = f"a check failed ({listed(failed)}), so the figures may be biased"
-        return f"No {board.design.component} can be called the best: {why}."
-    if barred := next((each for each in caveats(board, arms[first]) if each.doubt in BARRING), None):
-        why = caveat_clause(barred, board.design.component)
-        return f"No {board.design.component} can be called the best now: {arms[first]} leads on average, but {why}."
     if not beats.any():
         if board.ranks.rank[second] == 1:
             return f"These data do not separate the {_plural(board)}: {arms[first]} and {arms[second]} are level."
@@ -72,11 +79,7 @@ def _answer(board: Board) -> str:
     if not rivals:
         verdict = "does best in these logs" if board.design.kind == "observational" else "scores highest"
         return f"{arms[first]} {verdict} of {len(arms)} {_plural(board)}, {lead}."
-    behind = [arms[place] for place in order if beats[:, place].any()]
-    return (
-        f"{arms[first]} leads, but these data do not separate it from {listed(rivals)}. "
-        f"{listed(behind)} {'is' if len(behind) == 1 else 'are'} clearly not the best."
-    )
+    return f"{arms[first]} leads, but these data do not separate it from {listed(rivals)}."
 
 
 def _lead(board: Board, first: int, second: int) -> str:
@@ -131,8 +134,6 @@ def _qualifications(board: Board, basis: Basis | None) -> Iterator[str]:
     leader = board.order[0][1]
     if others := sorted({arm for arms in board.fit.disputed.values() if leader not in arms for arm in arms}):
         yield f"For {listed(others)}, an effect changes sign when counted per assigned session."
-    if unranked := len(board.reasons):
-        yield f"{counted(unranked, 'more arm')} could not be ranked."
 
 
 SUMMARY = Table(
@@ -141,7 +142,8 @@ SUMMARY = Table(
     COMPONENT
     | DESIGN
     | text(headline="the answer", compared="`within` or `between` people, where observational logs say whose they are")
-    | counts(people="the users, else projects, of the ranked arms", switchers="those that used more than one"),
+    | counts(people="the users, else projects, of the ranked arms", switchers="those that used more than one")
+    | text(finding="the part of `headline` that says what the estimates show", details="and what that rests on"),
     each_board(summary_rows),
     NO_ARMS,
 )

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ..answers import NET, Answer, Attempts, Comparison, Difference, Evidence, Forecast
 from ..reasons import OF_USERS, Lack
@@ -14,11 +15,11 @@ _LEFT_OUT = {
     "paired": "on cases that only one side ran",
     "observational": "from periods in which only one side ran",
 }
-# The leaderboard prices the work of all its arms, and a comparison only that of its two sides.
+# Where the leaderboard does not price both sides.
 _COST_IS_FOR = {
     "randomised": ", where the two were drawn at random",
     "paired": ", on the cases that both ran",
-    "observational": ", on this pair's own traffic while both ran, so the leaderboard's costs may differ",
+    "observational": ", on the work that these two had",
 }
 
 
@@ -38,7 +39,7 @@ def answer(found: Evidence) -> Answer:
         claim = f"{found.names[0]} and {found.names[1]} cannot be compared"
         why = "they never ran in the same period, or on the same cases"
         return Answer(claim, why, "Run them side by side, drawn at random, or see `tautrace change DATE`.")
-    return _finding(found).then(_cost(found), _wait(found), _association(found))
+    return replace(_finding(found).then(_cost(found), _wait(found)), caveats=_association(found))
 
 
 def _finding(found: Evidence) -> Answer:
@@ -111,13 +112,13 @@ def _cost(found: Evidence) -> str | None:
     cost = found.cost
     if math.isnan(cost.saved):
         return None
-    where = _COST_IS_FOR[found.design] if found.left_out or found.design != "randomised" else ""
-    if abs(cost.saved) <= cost.radius or cost.saved == 0:
-        both = f"{money(cost.a, rough=True)} against {money(cost.b, rough=True)}"
+    is_for_all = cost.of_board or (found.design == "randomised" and not found.left_out)
+    both, where = f"{money(cost.a)} against {money(cost.b)}", _COST_IS_FOR[found.design] * (not is_for_all)
+    if not cost.least_saved * cost.most_saved > 0:
         return f"Their costs do not clearly differ: {both} a session{where}."
     share = f" ({rough_percent(abs(cost.saved) / cost.b)})" if cost.b > 0 else ""
     saved = money(abs(cost.saved), rough=True)
-    return f"{found.names[0]} costs {saved}{share} {'less' if cost.saved > 0 else 'more'} a session{where}."
+    return f"{found.names[0]} costs {saved}{share} {'less' if cost.saved > 0 else 'more'} a session{where}: {both}."
 
 
 def _wait(found: Evidence) -> str | None:
@@ -136,12 +137,15 @@ def _wait(found: Evidence) -> str | None:
         return "Run tautrace plan to see how large a trial must be."
     if found.ahead.sessions is None:
         return None
-    return f"If the gap seen so far holds, settling it takes about {how_long(found.ahead)}."
+    stopped = " One side has had no session in the last week of the logs, so waiting alone will not settle it."
+    return (
+        f"If the gap seen so far holds, settling it takes about {how_long(found.ahead)}.{stopped * found.ahead.stopped}"
+    )
 
 
-def _association(found: Evidence) -> str | None:
+def _association(found: Evidence) -> str:
     if found.design != "observational":
-        return None
+        return ""
     kind = "an association adjusted for context" if found.adjusted else "an association adjusted for time"
     basis = f" {rests_on(found.basis, 'both')}" if found.basis else ""
     return f"The arms were not drawn at random, so this is {kind}, and not proof of cause.{basis}"
@@ -218,8 +222,6 @@ def _waiting(found: Evidence) -> Iterator[str]:
         and not 0.67 < alike.sessions / ahead.sessions < 1.5
     ):
         yield f"If the two are really alike, showing it takes about {how_long(alike)}."
-    if ahead.stopped:
-        yield "One side has had no sessions in the last week of the logs, so waiting alone will not settle this."
     if ahead.days and ahead.even_days and ahead.even_days < 0.7 * ahead.days:
         yield f"Splitting their traffic evenly would take about {counted(ahead.even_days, 'day')} instead."
     if ahead.cases:

@@ -11,18 +11,6 @@ from .reasons import remedy
 _SMALL = f"Each has too little data from where other arms also ran. {remedy(Unranked(Cause.TOO_LITTLE_DATA))}"
 
 
-def split_headline(ranking: Ranking) -> tuple[str, str]:
-    """A snapshot stores it as one text, so it is cut at its punctuation. A stop in an arm's name ends nothing."""
-    text = masked = ranking.headline
-    names = tuple(arm["arm"] for arm in ranking.arms)
-    for name in names:
-        masked = masked.replace(name, "x" * len(name))
-    first = masked.removesuffix(".").partition(". ")[0]
-    colon, end = len(first.partition(": ")[0]), len(first)
-    detail = text[colon + 2 : end]
-    return Answer(text[:colon], detail, text[end + 2 :], alone=detail * detail.startswith(names)).split()
-
-
 def on_frontier(arm: Row) -> str:
     return "" if (on := arm["on_frontier"]) is None else f"{'yes' if on else 'no'} ({rough_percent(arm['p_frontier'])})"
 
@@ -40,17 +28,18 @@ def not_ranked(ranking: Ranking) -> list[str]:
     """One line for each cause, with the next step."""
     groups: dict[str, list[Row]] = {}
     for arm in ranking.unranked:
-        groups.setdefault(_SMALL if arm["note_codes"] == Cause.TOO_LITTLE_DATA else why_not(arm), []).append(arm)
+        of_each = _SMALL if arm["note_codes"] == Cause.TOO_LITTLE_DATA else f"In each case, {_cause_and_step(arm)}"
+        groups.setdefault(of_each, []).append(arm)
     lines = []
     for why, arms in groups.items():
         names = listed((f"{arm['arm']} ({counted(arm['sessions'], 'session')})" for arm in arms), 3)
-        lines.append(f"Not ranked: {names}. {why if len(arms) > 1 else why_not(arms[0])}")
+        lines.append(f"Not ranked: {names}. {why if len(arms) > 1 else capitalised(_cause_and_step(arms[0]))}")
     return lines
 
 
-def why_not(arm: Row) -> str:
-    """An unranked arm's cause and next step. A snapshot may be older than the codes."""
-    cause = capitalised(arm["note"].removeprefix("descriptive, not ranked: "))
+def _cause_and_step(arm: Row) -> str:
+    """Of an unranked arm. A snapshot may be older than the codes."""
+    cause = arm["note"].removeprefix("descriptive, not ranked: ")
     return f"{cause}. {remedy(Unranked(Cause(arm['note_codes']))) if arm['note_codes'] else ''}".rstrip()
 
 

@@ -10,7 +10,7 @@ def lead(found: Recommendation) -> str:
         Ground.NOT_RANKED: "no two arms can be compared",
         Ground.FAILED_CHECK: "a check failed",
         Ground.OPEN_ALERT: f"{leader} leads on average, but results have changed",
-        Ground.RETIRED: "the arms now in use cannot be ranked",
+        Ground.RETIRED: _in_use(found),
         Ground.DISPUTED: "the result is disputed",
         Ground.TOO_CLOSE: "it is too close to call",
         Ground.OBSERVATIONAL: f"{leader} is ahead, but unproven",
@@ -24,12 +24,20 @@ def lead(found: Recommendation) -> str:
     return f"Working out which {found.component} to run…" if found.pending else f"{found.advice[:-1]}: {ground}."
 
 
+def _in_use(found: Recommendation) -> str:
+    if found.leader:
+        return f"{found.leader} is the only ranked {found.component} still in use"
+    if len(found.in_use) == 1:
+        return f"you now use {found.in_use[0]}, which cannot be ranked yet"
+    return "the arms that could be ranked are no longer in use"
+
+
 def headline(found: Recommendation) -> str:
     return {
         Ground.NOT_RANKED: "Not ranked",
         Ground.FAILED_CHECK: "Not to be trusted",
         Ground.OPEN_ALERT: "An alert is open",
-        Ground.RETIRED: "Nothing to choose between",
+        Ground.RETIRED: "No ranked rival in use",
         Ground.DISPUTED: "Disputed",
         Ground.TOO_CLOSE: "Too close to call",
         Ground.OBSERVATIONAL: "Ahead, but unproven",
@@ -47,10 +55,12 @@ def why(found: Recommendation) -> str:
     tied = f"{listed(found.tied, 3)} could be as good as {found.leader}, or better."
     if (compared := found.comparison) is None:
         return {
-            Ground.NOT_RANKED: "No two arms can be compared.",
+            Ground.NOT_RANKED: "",
             Ground.FAILED_CHECK: "A check failed, so the figures may be biased.",
             Ground.OPEN_ALERT: f"The average over all days may no longer hold for {listed(found.alerted, 3)}.",
-            Ground.RETIRED: "No two ranked arms are still in use. Run today's side by side, on the same work.",
+            Ground.RETIRED: f"The {'other ' * bool(found.leader)}ranked arms had no session in the last week of the "
+            f"logs. To test {listed(found.in_use, 3) or 'what you use now'}, give some of the same work to another "
+            f"{found.component}.",
             Ground.DISPUTED: "Users who left without feedback could reverse the result.",
             Ground.TOO_CLOSE: tied + " A randomised trial would tell." * (found.design == "observational"),
             Ground.OBSERVATIONAL: "The arms may have had different work. A randomised trial would tell.",

@@ -18,6 +18,7 @@ FACTORS = {
     "cache": "cache use",
     "price": "price a token",
     "cost_a_turn": "cost a turn",
+    "traffic": "taking all the traffic",
 }
 _NAMED = 3
 
@@ -107,9 +108,9 @@ def _difference(found: Comparison, row: Row) -> str:
 
 def cost_gap(found: Comparison, factors: list[Row]) -> str:
     a, b = (math.prod(row[side] for row in factors) for side in "ab")
-    said = f"A session costs {money(a, rough=True)} against {money(b, rough=True)}"
-    if money(a, rough=True) == money(b, rough=True):
-        said = f"A session costs {money(a, rough=True)} with either"
+    said = f"A session costs {money(a)} against {money(b)}"
+    if money(a) == money(b):
+        said = f"A session costs {money(a)} with either"
     elif not _is_clear(found.cost_saved_low, found.cost_saved_high):
         said += ", which may be chance"
     parts = [

@@ -1,9 +1,12 @@
 """A snapshot in a terminal: alerts, each component's recommendation and table, then the warnings."""
 
+from functools import partial
+
 import polars as pl
 
 from ...models.answers import Ranking, Recommendation
 from ...models.checks.alerts import ALERT_CHECKS
+from ...models.reasons import Doubt
 from ...models.results import Row
 from ...models.wording import metrics
 from ...models.wording.alerts import told
@@ -16,12 +19,12 @@ from ...models.wording.numbers import (
     number,
     percent,
     rank_span,
-    readable,
     span,
 )
-from ...models.wording.ranking import cost_basis, measured_from, not_ranked, on_frontier, split_headline
+from ...models.wording.ranking import cost_basis, measured_from, not_ranked, on_frontier
 from ..outputs.explorer import Explorer
 from ..outputs.scope import Scope
+from ..outputs.titles import with_titles
 from ..store.snapshot import Snapshot
 from .terminal import err, out, plain, print_table, say
 
@@ -39,7 +42,7 @@ def print_snapshot(snapshot: Snapshot, *, details: bool = False) -> None:
     explorer = Explorer(snapshot)
     if snapshot.alerts:
         out.print()
-    for text, alerts in told(snapshot.alerts, readable, with_text=True):
+    for text, alerts in told(snapshot.alerts, partial(with_titles, snapshot), with_text=True):
         out.print(plain(text), style="bold red", soft_wrap=True)
         links = " and ".join(f"/{alert.link}" for alert in alerts)
         out.print(plain(f"Its sessions are in the app, at {links}"), style="dim", soft_wrap=True)
@@ -50,33 +53,33 @@ def print_snapshot(snapshot: Snapshot, *, details: bool = False) -> None:
         for ranking, recommended in explorer.recommendations(Scope(), component):
             _print_board(explorer, ranking, recommended, details)
     out.print()
-    _print_warnings(snapshot.table("checks"), details)
+    _print_warnings(snapshot, details)
 
 
 def _print_board(explorer: Explorer, ranking: Ranking, recommended: Recommendation, details: bool) -> None:
     def note(text: str, style: str | None = "dim") -> None:
-        say(readable(text).replace("−", "-"), style)
+        say(explorer.with_titles(text), style)
 
     has_choice = len(ranking.arms) > 1
     out.print()
     say(ranking.component + f" ({_DESIGNS[ranking.design]})" * has_choice, "bold")
     if has_choice:
-        note(recommended.sentence if ranking.ranked else recommended.lead, None)
-    if details or not has_choice:
-        note(ranking.headline, None)
+        note(recommended.sentence, None)
+    else:
+        note(ranking.finding, None)
     _print_arms(ranking, explorer.unit.replace(" pts", ""), details)
     if ranking.ranked:
-        note(measured_from(ranking, explorer.unit, str))
-    # What an observational answer rests on is part of it.
-    if ranking.ranked and ranking.design == "observational" and not details:
-        note(split_headline(ranking)[1])
+        note(measured_from(ranking, explorer.unit, explorer.title))
+        # What an observational answer rests on is part of it, and so is a leader that cannot be chosen.
+        if details or ranking.design == "observational" or ranking.leader in ranking.with_doubt(Doubt.RETIRED):
+            note(f"{ranking.finding} {ranking.details}".rstrip())
     for line in not_ranked(ranking) * has_choice:
         note(line)
     if details:
         for text in dict.fromkeys(arm["note"] for arm in ranking.arms if arm["note"]):
             note(f"{listed(arm['arm'] for arm in ranking.arms if arm['note'] == text)}: {text}")
     if details or not has_choice:
-        rates = {(arm, readable(s)): row["rate"] for (arm, s), row in ranking.effects.items() if _is_rate(row)}
+        rates = {(arm, explorer.title(s)): row["rate"] for (arm, s), row in ranking.effects.items() if _is_rate(row)}
         if rates:
             _print_rates([arm["arm"] for arm in ranking.arms], rates)
         _print_metrics(ranking)
@@ -136,8 +139,9 @@ def _print_rates(arms: list[str], rates: dict[tuple[str, str], float]) -> None:
         print_table([title, *(name.replace("_", " ").replace(" ", "\n") for name in signals)], rows)
 
 
-def _print_warnings(checks: pl.DataFrame, details: bool) -> None:
+def _print_warnings(snapshot: Snapshot, details: bool) -> None:
     """Every failure, then each check's first warning, then the others while there is room. None is said twice."""
+    checks = snapshot.table("checks")
     findings = checks.filter(pl.col("status") != "ok", ~pl.col("check").is_in(list(ALERT_CHECKS)))  # alerts come first
     if not details:  # `run` tells these by their cause
         findings = findings.filter((pl.col("check") != "rejects") | (pl.col("status") == "fail"))
@@ -149,6 +153,6 @@ def _print_warnings(checks: pl.DataFrame, details: bool) -> None:
     for status, check, message, components in shown.rows():
         kind, style = ("Failed check", "red") if status == "fail" else ("Warning", "yellow")
         about = ", ".join((check, *components))
-        err.print(plain(f"{kind} ({about}): {readable(message)}"), style=style, soft_wrap=True)
+        err.print(plain(f"{kind} ({about}): {with_titles(snapshot, message)}"), style=style, soft_wrap=True)
     if hidden := merged.height - shown.height:
         err.print(f"`tautrace run --details` shows {counted(hidden, 'more warning')} of these kinds.", style="yellow")

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from ...models.wording.numbers import UNKNOWN, gap_style, level_style, readable, span
+from ...models.wording.numbers import UNKNOWN, gap_style, level_style, span
 from ..io.errors import as_usage_error
 from .options import DEFAULT_STORE, OverrideOption, StoreOption, settings_for
 from .terminal import err, plain, print_table, say, warn
@@ -27,6 +27,7 @@ def command(
     from ...models.decide.change import change
     from ...models.results import AnalysisError
     from ..outputs.formats import chosen_format, deliver, render
+    from ..outputs.titles import title, with_titles
     from ..store.snapshot import open_snapshot
 
     chosen = None if format == "text" else chosen_format(format, None, "json")
@@ -39,11 +40,11 @@ def command(
         for line in (found.sentence, *found.notes):
             err.print(plain(line), style="dim", soft_wrap=True)
     else:
-        say(readable(found.sentence))
-        rows = [_cells(row) for row in found.signals.iter_rows(named=True)]
+        say(with_titles(snapshot, found.sentence))
+        rows = [(title(snapshot, row["signal"]), *_cells(row)) for row in found.signals.iter_rows(named=True)]
         print_table(["Signal", "Before", "After", "Difference", "95% interval"], rows)
         for note in ("Rates are adjusted to the same traffic, and their differences are in points.", *found.notes):
-            say(note, "dim")
+            say(with_titles(snapshot, note), "dim")
     for check in snapshot.table("checks").filter(status="fail").iter_rows(named=True):
         warn(f"The {check['check']} check failed, so this answer may mislead. {check['message']}")
 
@@ -51,4 +52,4 @@ def command(
 def _cells(row: dict[str, Any]) -> tuple[str, ...]:
     level, gap = level_style(row["unit"]), gap_style(row["unit"], ascii=True)
     interval = "too little data" if row["difference"] is None else span(row["ci_low"], row["ci_high"], gap) or UNKNOWN
-    return readable(row["signal"]), level(row["before"]), level(row["after"]), gap(row["difference"]), interval
+    return level(row["before"]), level(row["after"]), gap(row["difference"]), interval

@@ -1,17 +1,18 @@
 """`tautrace compare`."""
 
 from enum import StrEnum
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from ...models.wording.numbers import readable
 from ..io.errors import as_usage_error
 from .options import DEFAULT_STORE, OverrideOption, SinceOption, StoreOption, UntilOption, settings_for
 from .terminal import print_json, print_table, say, warn
 
 if TYPE_CHECKING:
     from ...models.answers import Comparison
+    from ..store.snapshot import Snapshot
 
 _STYLES = {"better": "bold green", "worse": "bold red", "no_worse": "bold green", "unknown": "bold yellow"}
 _GATE_FAILED = 3
@@ -58,6 +59,7 @@ def command(
     from ..outputs.comment import comment
     from ..outputs.comparisons import findings_on
     from ..outputs.formats import deliver
+    from ..outputs.titles import with_titles
     from ..outputs.window import with_dates
     from ..store.snapshot import open_snapshot
 
@@ -74,29 +76,34 @@ def command(
     elif format is Format.MARKDOWN:
         deliver(comment(found, checks, rules, failed=failed).encode(), None)
     else:
-        _print(found, 1 - rules.alpha)
+        _print(found, snapshot, 1 - rules.alpha)
         if fail_on:
             say("The gate fails." if failed else "The gate passes.", "bold red" if failed else "bold green")
             say(sensitivity(found, rules.power))
     for check in checks.iter_rows(named=True):
-        about = "failed, so this answer may mislead" if check["status"] == "fail" else "has a finding"
-        warn(f"The {check['check']} check {about}. {check['message']}")
+        grave = f"The {check['check']} check failed, so this answer may mislead. " * (check["status"] == "fail")
+        warn(grave + with_titles(snapshot, check["message"]))
     if failed:
         raise typer.Exit(_GATE_FAILED)
 
 
-def _print(found: "Comparison", confidence: float) -> None:
+def _print(found: "Comparison", snapshot: "Snapshot", confidence: float) -> None:
     from ..outputs.comparisons import segment_table, signal_table
+    from ..outputs.titles import title, with_titles
 
     say(found.headline, _STYLES[found.verdict])
-    say(readable(found.sentence))
+    say(with_titles(snapshot, found.sentence))
     if not found.sessions_a:
         return
-    for rows in (signal_table(found, ascii=True), segment_table(found, ascii=True)):
+    for rows in (signal_table(found, partial(title, snapshot), ascii=True), segment_table(found, ascii=True)):
         if rows.height:
             titles = [{"A": found.a, "B": found.b}.get(name, name) for name in rows.columns]
             print_table(titles, rows.iter_rows())
-    looks = "hold however often you ask" if found.sequential else "are for one look at a finished benchmark"
+    looks = (
+        "hold however often you ask, so they are wider than the leaderboard's"
+        if found.sequential
+        else "are for one look at a finished benchmark"
+    )
     sizes = f"{found.sessions_a:,} and {found.sessions_b:,} sessions, {found.design}"
     for note in (f"{sizes}. Rates differ in points; the {confidence * 100:g}% intervals {looks}.", *found.notes):
-        say(readable(note), "dim")
+        say(with_titles(snapshot, note), "dim")

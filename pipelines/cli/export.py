@@ -38,14 +38,14 @@ def command(
     from ..outputs.catalogue import with_makers
     from ..outputs.formats import chosen_format, deliver
     from ..outputs.sheets import observational_caution
-    from ..outputs.tables import sheet
+    from ..outputs.tables import exported
     from ..outputs.window import within
     from ..store.snapshot import open_snapshot
 
     chosen = chosen_format(format, output, "csv")
     if models and table != "arena":
         raise UsageError("--models goes with the table `arena`.")
-    found = sheet(within(open_snapshot(store, run), since, until), table, by=by, with_text=with_text)
+    found = exported(within(open_snapshot(store, run), since, until), table, by=by, with_text=with_text)
     if models:
         from ..io.tables import read_table
 

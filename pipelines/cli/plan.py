@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from ...models.wording.numbers import counted, in_points, percent, quantity, readable
+from ...models.wording.numbers import counted, in_points, percent, quantity
 from ..io.errors import as_usage_error
 from .options import DEFAULT_STORE, AnswerFormatOption, ConfigOption, Format, StoreOption, settings_for
 from .terminal import print_json, print_table, progress_reporter, say, warn
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
     from ...models.decide.plan import Plan
     from ...models.settings import Settings
+    from ..store.snapshot import Snapshot
 
 
 class Unit(StrEnum):
@@ -50,21 +51,22 @@ def command(
 
     with as_usage_error(AnalysisError):
         trial = Trial(tuple(signal or ()), tuple(margin or ()), arms, new_share, by.value, sessions_per_day)
-        found = plan(*(_from_logs(inputs, config) if inputs else _from_store(store, config)), trial)
+        snapshot, sessions, settings = _from_logs(inputs, config) if inputs else _from_store(store, config)
+        found = plan(sessions, settings, trial)
     if format is Format.JSON:
         print_json(found.to_dict())
     else:
-        _print(found)
+        _print(found, snapshot)
 
 
-def _from_store(store: Path, config: Path | None) -> tuple["pl.DataFrame", "Settings"]:
+def _from_store(store: Path, config: Path | None) -> tuple["Snapshot", "pl.DataFrame", "Settings"]:
     from ..store.snapshot import open_snapshot
 
     snapshot = open_snapshot(store)
-    return snapshot.session_table(), settings_for(snapshot, config)
+    return snapshot, snapshot.session_table(), settings_for(snapshot, config)
 
 
-def _from_logs(inputs: list[str], path: Path | None) -> tuple["pl.DataFrame", "Settings"]:
+def _from_logs(inputs: list[str], path: Path | None) -> tuple["Snapshot", "pl.DataFrame", "Settings"]:
     from ..config import Cluster, load_config
     from ..orchestration.runner import run
 
@@ -81,15 +83,18 @@ def _from_logs(inputs: list[str], path: Path | None) -> tuple["pl.DataFrame", "S
             warn(warning)
         if rejects := report.snapshot.table("rejects").height:
             warn(f"{rejects:,} of the lines or files could not be read; `tautrace run` lists them.")
-        return report.snapshot.session_table(), report.snapshot.settings
+        return report.snapshot, report.snapshot.session_table(), report.snapshot.settings
 
 
-def _print(found: "Plan") -> None:
-    say(found.sentence, "bold")
+def _print(found: "Plan", snapshot: "Snapshot") -> None:
+    from ..outputs.titles import title, with_titles
+
+    say(with_titles(snapshot, found.sentence), "bold")
     rows, rates = [], found.table.filter(found.table["unit"].is_null())
     for (signal,), own in rates.group_by("signal", maintain_order=True):
         first, sizes = own.row(0, named=True), map(_size, own.iter_rows(named=True))
-        rows.append((signal + " *" * first["rough"], percent(first["rate"]), percent(first["coverage"]), *sizes))
+        name = title(snapshot, signal) + " *" * first["rough"]
+        rows.append((name, percent(first["rate"]), percent(first["coverage"]), *sizes))
     margins = [f"For {in_points(margin)}" for margin in rates["margin"].unique(maintain_order=True)]
     if rows:
         print_table(["Signal", "Rate now", "Sessions scored", *margins], rows)
@@ -97,12 +102,12 @@ def _print(found: "Plan") -> None:
         print_table(["Metric", "Mean now", "Sessions scored", "Margin", "Takes"], metrics)
     rough = ["* Rough: under 100 sessions are scored."] if found.table["rough"].any() else []
     for note in (*found.notes, *rough):
-        say(note, "dim")
+        say(with_titles(snapshot, note), "dim")
 
 
 def _metric_row(row: dict[str, Any]) -> tuple[str, ...]:
     mean, margin = (quantity(row[name], row["unit"]) for name in ("rate", "margin"))
-    return readable(row["signal"]) + " *" * row["rough"], mean, percent(row["coverage"]), margin, _size(row)
+    return row["signal"] + " *" * row["rough"], mean, percent(row["coverage"]), margin, _size(row)
 
 
 def _size(row: dict[str, Any]) -> str:

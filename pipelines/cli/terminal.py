@@ -52,7 +52,7 @@ def print_table(titles: Iterable[str], rows: Iterable[Iterable[str]], *, texts: 
 
 def say(text: str, style: str | None = None) -> None:
     """A terminal wraps at words; a pipe gets the line whole."""
-    out.print(plain(text), style=style, soft_wrap=not out.is_terminal)
+    out.print(plain(text).replace("−", "-"), style=style, soft_wrap=not out.is_terminal)
 
 
 @contextmanager

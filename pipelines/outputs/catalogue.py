@@ -7,11 +7,11 @@ import polars as pl
 
 from ...models.sessions import ARM, CONTEXT, METRIC, TOTAL, UNITS
 from ...models.tables.schema import Column, Table, counts, dates, flags, numbers, text
-from ...models.wording.numbers import readable
 from ..io.errors import UsageError
 from ..publish.results import ALL_TABLES
 from ..store.snapshot import Snapshot
 from .scope import Scope
+from .titles import with_titles
 
 _ABOUT = ("organization", "license")
 _SESSION_ID = text(session_id="the session")
@@ -92,11 +92,12 @@ def _recommendations(snapshot: Snapshot) -> pl.DataFrame:
     from .explorer import Explorer
 
     rows = [
-        (found.component, found.action.value, found.arm, found.incumbent, found.ground.value, readable(found.sentence))
+        vars(found) | {"recommendation": with_titles(snapshot, found.sentence)}
         for _, found in Explorer(snapshot).recommendations(Scope())
     ]
-    designs = dict(snapshot.table("leaderboard").select("component", "design").rows())
-    return pl.DataFrame([(*row, designs.get(row[0])) for row in rows], _RECOMMENDATIONS.schema, orient="row")
+    return pl.DataFrame(
+        [{name: row[name] for name in _RECOMMENDATIONS.columns} for row in rows], _RECOMMENDATIONS.schema
+    )
 
 
 _RECOMMENDATIONS = Table[Snapshot](

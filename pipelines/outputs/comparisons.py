@@ -3,6 +3,8 @@
 The two sides' columns are named A and B, since an arm could have the name of any other column.
 """
 
+from collections.abc import Callable
+
 import polars as pl
 
 from ...models.answers import NET, Comparison
@@ -48,11 +50,11 @@ def goal_of(found: Comparison) -> str:
     return min(twins, key=lambda name: name != VERDICTS, default=NET) if found.signal == NET else found.signal
 
 
-def signal_table(found: Comparison, *, ascii: bool = False) -> pl.DataFrame:
+def signal_table(found: Comparison, title: Callable[[str], str] = readable, *, ascii: bool = False) -> pl.DataFrame:
     """Row for row with `found.signals`."""
     rows = [
         (
-            readable(row["signal"]) + " (guardrail)" * (row["role"] == "guardrail"),
+            title(row["signal"]) + " (guardrail)" * (row["role"] == "guardrail"),
             *map(level_style(row["unit"]), (row["rate_a"], row["rate_b"])),
             *_gap(row, ascii),
         )

@@ -10,7 +10,7 @@ from markupsafe import Markup
 from ...models.alert import Alert, alerts_of
 from ...models.answers import Ranking
 from ...models.results import Row
-from ...models.sessions import COST
+from ...models.sessions import COST, VERDICTS
 from ...models.wording.numbers import rank_span
 from .charts.styles import Point
 from .charts.vega import Chart, frontier_chart, line_chart
@@ -48,6 +48,15 @@ class ComponentCharts:
         rows = [ranking.effects[arm["arm"], signal] for arm in ranking.arms[:most]]
         points = [self.point(row, "rate", "rate_low", "rate_high") for row in rows]
         return interval_chart(points, f"{self.explorer.title(signal)}: plain rate, not adjusted", "percent")
+
+    def fullest_signal(self, ranking: Ranking, signals: list[str]) -> str | None:
+        """The one that says most about unranked arms: it has a weight, and most arms have it. Verdicts come first."""
+
+        def fullness(signal: str) -> tuple[bool, int, bool]:
+            arms = sum(ranking.effects[arm["arm"], signal]["units"] > 0 for arm in ranking.arms)
+            return self.explorer.snapshot.settings.weight(signal) > 0, arms, signal == VERDICTS
+
+        return max(signals, key=fullness, default=None)
 
     def costs(self, ranking: Ranking, margin: float | None = None) -> Chart | Markup | None:
         """The frontier; or the costs alone, where fewer than two arms have both a rank and a price."""
@@ -115,7 +124,7 @@ class ComponentCharts:
     def effects_over_time(self, trends: pl.DataFrame) -> Chart | None:
         rows = self.in_board_order(trends.drop_nulls("net_improvement"))
         series = [(_period(row), self.point(row, "net_improvement", "ci_low", "ci_high")) for row in rows]
-        return line_chart(series, self.net_title, "points") if series else None
+        return line_chart(series, self.net_title, "points") if len({at for at, _ in series}) > 1 else None
 
     def shares_over_time(self, trends: pl.DataFrame) -> Chart:
         """Lines, not a stack, so that an arm is told by its symbol as well as its colour."""
@@ -147,10 +156,3 @@ def _aside(arm: Row) -> str:
     if arm["arm"] == arm["reference"] and arm["rank_low"] == arm["rank_high"]:
         return "(the reference)"
     return "" if arm["rank_low"] == arm["rank_high"] else f"(tied {rank_span(arm['rank_low'], arm['rank_high'])})"
-
-
-def fullest_signal(ranking: Ranking, signals: list[str]) -> str | None:
-    """The signal that says most about unranked arms: the one that most of them have, then the first in order."""
-    arms = {signal: sum(ranking.effects[arm["arm"], signal]["units"] > 0 for arm in ranking.arms) for signal in signals}
-    preferred = sorted(signals, key=lambda signal: signal != "verified_success")
-    return max(preferred, key=arms.__getitem__, default=None)

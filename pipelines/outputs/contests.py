@@ -1,12 +1,14 @@
 """A snapshot's sessions split into what can be ranked together: each benchmark, the rest, and their segments."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 
 import polars as pl
 
 from ...models.analyse import analyse_study, segments_of
-from ...models.answers import Ranking
+from ...models.answers import Ranking, Recommendation
+from ...models.decide.compare import compare
+from ...models.decide.recommend import incumbent, peers, recommend
 from ...models.overall import Key
 from ...models.results import AnalysisError
 from ...models.sessions import BENCHMARK_KEYS, CONTEXT
@@ -37,6 +39,11 @@ class Contest:
         components = self.tables["leaderboard"]["component"].unique(maintain_order=True)
         found = [ranking for component in components if (ranking := Ranking.of(self.tables, component))]
         return sorted((each for each in found if len(each.arms) > 1), key=lambda each: not each.ranked) or found[:1]
+
+    def recommendation(self, ranking: Ranking) -> Recommendation:
+        asked = self.tables["leaderboard"], ranking.component, self.study.settings
+        versus = partial(compare, self.study.sessions, self.study.settings, segments=False, costs=ranking.costs)
+        return recommend(ranking, incumbent(*asked), self.tables["checks"], versus, peers(*asked))
 
     def board(self, component: str) -> Board | None:
         return next((board for board in boards(self.study) if board.design.component == component), None)

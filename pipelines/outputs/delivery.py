@@ -15,14 +15,14 @@ from ..store.snapshot import Snapshot
 from .catalogue import CATALOGUE
 from .formats import format_named, replace_file
 from .site_folder import replace_site
-from .tables import sheet
+from .tables import exported
 from .webhook import call_webhook
 
 
 def export_table(snapshot: Snapshot, name: str, *, format: str, by: str | None = None) -> bytes:
     """A table as the bytes of a file. The name `report` gives the HTML report."""
     if name != "report":
-        return sheet(snapshot, name, by=by).render(format_named(format).name)
+        return exported(snapshot, name, by=by).render(format_named(format).name)
     if format_named(format).name != "html" or by:
         raise UsageError("The report is one HTML file: name a path that ends in .html, and no `by`.")
     from .report import report

@@ -79,12 +79,13 @@ class Estimates:
         signal: str | None,
         margin: float | None,
         segments: bool,
+        costs: Mapping[str, float],
     ) -> Comparison:
         study = self._study(scope)
         key = (scope.of_sessions, *(tuple(side.items()) for side in sides))
         sessions = study.sessions.drop("task_costs", strict=False)
-        pair = self._pairs(key, lambda: pairing(sessions, study.settings, *sides))
-        pair = replace(pair, study=pair.study.reweighted(settings, shown=(), without=_spared(idle)))
+        pair = self._pairs(key, lambda: pairing(sessions, study.settings, *sides, costs={}))
+        pair = replace(pair, costs=costs, study=pair.study.reweighted(settings, shown=(), without=_spared(idle)))
         return judge(pair, signal=signal, margin=margin, segments=segments)
 
     def run(

@@ -12,7 +12,8 @@ from pathlib import Path
 import polars as pl
 
 from ...models.answers import Answer, Comparison, Ranking, Recommendation, Setup
-from ...models.decide.recommend import established_arm, incumbent, recommend, whole_setup
+from ...models.decide.recommend import established_arm, incumbent, peers, recommend, whole_setup
+from ...models.decide.sides import lone_component
 from ...models.results import Analysis, AnalysisError
 from ...models.sessions import CONTEXT, METRIC, UNITS, local_time
 from ...models.settings import MetricSettings, Settings
@@ -27,6 +28,7 @@ from .estimates import BOARD_TABLES, Estimates, keeper
 from .published import published_leaderboard
 from .scope import Scope, segment_of
 from .sheets import Sheet, stamp, with_provenance
+from .titles import title, with_titles
 
 _WITH_EFFECTS = (*BOARD_TABLES, "trends", "interactions", "checks", "heterogeneity", "routing")
 _MOST_SEGMENT_VALUES = 500
@@ -92,15 +94,11 @@ class Explorer:
         return self._styles.get((component, arm), NEUTRAL)
 
     def title(self, signal: str) -> str:
-        if signal == "net_improvement":
-            return "Net Improvement"
-        return next((spec.title for spec in self.snapshot.manifest.signals if spec.name == signal), signal)
+        return title(self.snapshot, signal)
 
     def with_titles(self, text: str) -> str:
         """A sentence from the estimator, with each signal called what the pages call it."""
-        text = re.sub(r"(?<=[ (])-(?=\d)", "−", text)
-        names = r"[a-z]+(?:_[a-z]+)+|praise|steerability"  # any other single word may be plain English
-        return re.sub(rf"(?<![\w`/=-])(?:{names})(?![\w`/=-])", lambda found: self.title(found[0]), text)
+        return with_titles(self.snapshot, re.sub(r"(?<=[ (])-(?=\d)", "−", text))
 
     @cached_property
     def _whole_board(self) -> pl.DataFrame:
@@ -112,6 +110,9 @@ class Explorer:
 
     def incumbent(self, component: str) -> str | None:
         return incumbent(self._whole_board, component, self.snapshot.settings)
+
+    def peers(self, component: str) -> list[str]:
+        return peers(self._whole_board, component, self.snapshot.settings)
 
     def published(self, component: str, name: str) -> pl.DataFrame:
         return self.tables(Scope(), component, (name,)).tables[name]
@@ -146,7 +147,8 @@ class Explorer:
     def recommendation(self, scope: Scope, ranking: Ranking, *, quick: bool = False) -> Recommendation:
         """The incumbent and the checks are those of all sessions, whatever the filters."""
         in_use, checks = self.incumbent(ranking.component), self.published(ranking.component, "checks")
-        return recommend(ranking, in_use, checks, None if quick else partial(self.compare, scope))
+        compare = None if quick else partial(self.compare, scope)
+        return recommend(ranking, in_use, checks, compare, self.peers(ranking.component))
 
     def reference(self, component: str) -> str | None:
         """The arm that every output measures effects from, unless a visitor chooses; None for the mean of the arms."""
@@ -205,8 +207,11 @@ class Explorer:
     ) -> Comparison:
         def make() -> Comparison:
             asked = self.settings(scope), (dict(a), dict(b)), self._idle(scope)
+            component = lone_component(a, b)
+            ranking = self.ranking(replace(scope, all_signals=False), component) if component else None
+            costs = ranking.costs if ranking else {}
             return self._estimates.run(
-                scope, Estimates.compare, *asked, signal=signal, margin=margin, segments=segments
+                scope, Estimates.compare, *asked, signal=signal, margin=margin, segments=segments, costs=costs
             )
 
         scope = replace(scope, baselines=())

@@ -18,7 +18,7 @@ SHOWN_COLUMNS = {
     *("component", "arm", "other_component", "other_arm", "default_arm", "reference", "compared", "a", "b"),
     *("model", "model_name", "organization", "license", "category", "key", "segment", "adjusted_for", "rule"),
     *("signal", "signals", "measure", "design", "unit", "better", "goal", "kind", "label", "closing", "end_reason"),
-    *("filters", "recommendation", "action", "ground", "incumbent", "link"),
+    *("filters", "recommendation", "action", "ground", "incumbent", "link", "finding", "details"),
     *("check", "status", "role", "verdict", "headline", "summary", "note", "note_codes", "message", "reason", "cause"),
 }
 _WITHHELD = "The finding may quote the logs; `tautrace export checks` has it."

@@ -78,7 +78,7 @@ def interval_chart(
             cut = " from-beyond" * (start > point.low) + " to-beyond" * (end < point.high)
             shapes.insert(0, (f"interval{cut}", axis.across(start, end)))
         elif any(other.low is not None for other in points):  # a bare symbol would look the surest of all
-            point = replace(point, note="(too little data for a range)")
+            point = replace(point, note="(no range yet)")
         rows.append(_row(point, shapes, end, kind))
     return _plot(rows, behind, axis, title)
 

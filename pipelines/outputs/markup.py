@@ -8,7 +8,6 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
 from ...models.wording.numbers import UNKNOWN
-from .charts.vega import for_a_phone
 from .text import visible
 
 _FIGURE = r"^([<>+−-]?\$?[\d,.]+( ?(%|pts))?( to |\u00a0\(|\))?|–)*$"
@@ -39,10 +38,7 @@ def _svg(chart: dict[str, Any], *, narrow: bool = False, legend: bool = True) ->
     import vl_convert
 
     config = chart["config"] | {"font": _CHART_FONT, "legend": chart["config"]["legend"] | {"disable": not legend}}
-    sized = (for_a_phone(chart) if narrow else chart) | {
-        "width": _NARROW_WIDTH if narrow else _CHART_WIDTH,
-        "config": config,
-    }
+    sized = chart | {"width": _NARROW_WIDTH if narrow else _CHART_WIDTH, "config": config}
     return Markup(vl_convert.vegalite_to_svg(sized, allowed_base_urls=[]))
 
 

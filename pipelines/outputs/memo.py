@@ -66,7 +66,7 @@ def memo(
         _all_signals(found, signals),
     )
     findings = findings_to_share(findings_on(found, snapshot), with_text=with_text)
-    lead, rest = map(explorer.with_titles, found.answer.split())
+    lead, rest = map(explorer.with_titles, found.answer.then(found.answer.caveats).split())
     page = render_html(
         "memo.html",
         title=title or f"Can {found.a} replace {found.b}?",

@@ -13,7 +13,7 @@ from ...models.wording.ranking import cost_basis, measured_from, not_ranked, on_
 from ..store.snapshot import Snapshot
 from .answers import health_answer, reliability_answer, trends_answer
 from .charts.vega import Chart
-from .component_charts import MOST_LINES, ComponentCharts, fullest_signal
+from .component_charts import MOST_LINES, ComponentCharts
 from .explorer import Explorer
 from .hiding import hidden_findings
 from .markup import render_html
@@ -79,13 +79,13 @@ def report(
 def _component(explorer: Explorer, scope: Scope, ranking: Ranking, recommended: Recommendation) -> dict[str, object]:
     component = ranking.component
     charts, signals = ComponentCharts(explorer, component), ranking.signals(list(explorer.signals))
-    fullest = fullest_signal(ranking, signals)
+    fullest = charts.fullest_signal(ranking, signals)
     sections = _metrics(ranking), *(each(charts, scope, ranking) for each in (_cost, _over_time, _reliability))
     return {
         "component": component,
-        "headline": explorer.with_titles(ranking.headline),
+        "finding": explorer.with_titles(ranking.finding),
         "lead": recommended.lead if len(ranking.arms) > 1 else "",
-        "why": explorer.with_titles(recommended.why) if ranking.ranked else "",
+        "why": explorer.with_titles(recommended.why),
         "design": ranking.design,
         "chart": charts.board(ranking) if ranking.ranked else fullest and charts.rates(ranking, fullest),
         "table": _board(ranking, explorer.unit),
@@ -97,7 +97,8 @@ def _component(explorer: Explorer, scope: Scope, ranking: Ranking, recommended: 
 
 def _notes(explorer: Explorer, ranking: Ranking) -> list[str]:
     unranked = [*map(explorer.with_titles, not_ranked(ranking))] * (len(ranking.arms) > 1)
-    return [measured_from(ranking, explorer.unit, explorer.title)] * bool(ranking.ranked) + unranked
+    basis = f"{measured_from(ranking, explorer.unit, explorer.title)} {explorer.with_titles(ranking.details)}"
+    return [basis.rstrip()] * bool(ranking.ranked) + unranked
 
 
 def _board(ranking: Ranking, unit: str) -> pl.DataFrame:

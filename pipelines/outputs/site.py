@@ -20,18 +20,18 @@ from ...models.sessions import TOTAL, VERDICTS
 from ...models.tables.reliability.attempts import attempts_by_arm, estimate, mean
 from ...models.wording import metrics
 from ...models.wording.numbers import Style, counted, day, listed, money, number, percent, points, rank_span, span
-from ...models.wording.ranking import split_headline
 from ...models.wording.reasons import why_unranked
 from ..publish.results import ALL_CHECKS
 from ..store.snapshot import Snapshot
 from .charts.styles import ArmStyle
 from .charts.vega import Chart, frontier_chart, line_chart
-from .component_charts import MOST_LINES, ComponentCharts, fullest_signal
+from .component_charts import MOST_LINES, ComponentCharts
 from .contests import Contest, contests
 from .explorer import Explorer
 from .formats import render
 from .hiding import hidden_sheet
 from .markup import TEMPLATES, render_html
+from .scope import Scope
 from .sheets import SIMULATED, Sheet, stamp
 from .terms import DESIGNS
 
@@ -149,12 +149,20 @@ def _board(explorer: Explorer, contest: Contest, ranking: Ranking) -> dict[str, 
     for name in ranking.metrics:
         rows = (ranking.effects[arm["arm"], name] for arm in arms)
         columns[name] = {row["arm"]: Cell(metrics.mean(row), metrics.finding(row)) for row in rows}
-    lead, rest = split_headline(replace(ranking, headline=explorer.with_titles(ranking.headline)))
+    lead, finding = ranking.finding, ""
+    if len(ranking.arms) > 1:
+        found = contest.recommendation(ranking) if contest.stored is None else explorer.recommendation(Scope(), ranking)
+        lead, finding = found.lead, f"{found.why} {ranking.finding}".strip()
+    lead, finding, rest = (
+        re.sub(r" \(`tautrace [^`]*`\)", "", explorer.with_titles(text))  # a visitor runs no commands
+        for text in (lead, finding, ranking.details)
+    )
     charts = ComponentCharts(explorer, ranking.component)
     return {
         "component": ranking.component,
         "lead": lead,
-        "rest": re.sub(r" \(`tautrace [^`]*`\)", "", rest),  # a visitor runs no commands
+        "finding": finding,
+        "rest": rest,
         "design": DESIGNS[ranking.design],
         "is_observational": bool(ranking.ranked) and ranking.design == "observational",
         "is_ranked": bool(ranking.ranked),
@@ -205,7 +213,8 @@ def _traffic_columns(explorer: Explorer, ranking: Ranking) -> dict[str, dict[str
         ends = [0, *(arm[name] for arm in ranking.ranked for name in _NET if arm[name] is not None)]
         axis = min(ends), max(ends) + 1e-9
         columns["Net Improvement"] = {arm["arm"]: _estimate(arm, _NET, points, axis) for arm in ranking.ranked}
-    if signal := fullest_signal(ranking, ranking.counted_signals or ranking.signals(list(explorer.signals))):
+    signals = ranking.counted_signals or ranking.signals(list(explorer.signals))
+    if signal := ComponentCharts(explorer, ranking.component).fullest_signal(ranking, signals):
         rows = (ranking.effects[arm["arm"], signal] for arm in ranking.arms)
         axis = None if ranking.ranked else (0, 1)
         columns[explorer.title(signal)] = {row["arm"]: _estimate(row, _RATE, percent, axis) for row in rows}

@@ -1,6 +1,7 @@
 """Any table of a snapshot by its name."""
 
 import difflib
+from dataclasses import replace
 
 import polars as pl
 
@@ -34,6 +35,17 @@ def sheet(snapshot: Snapshot, name: str, *, by: str | None = None, with_text: bo
         table = table.drop("text")
     table = with_provenance(name, table, board, snapshot.run_id)
     return Sheet(name, table, stamp(snapshot, board=board), note, snapshot.settings.scale)
+
+
+def exported(snapshot: Snapshot, name: str, *, by: str | None = None, with_text: bool = False) -> Sheet:
+    """A sheet for a file. A leaderboard may be read on its own, so it carries the recommendations."""
+    found = sheet(snapshot, name, by=by, with_text=with_text)
+    if name != "leaderboard" or by:
+        return found
+    said = dict(sheet(snapshot, "recommendations").table.select("component", "recommendation").rows())
+    column = pl.col("component").replace_strict(said, default=None, return_dtype=pl.String)
+    lines = {f"recommendation ({component})": sentence for component, sentence in said.items()}
+    return replace(found, table=found.table.with_columns(recommendation=column), stamp=lines | found.stamp)
 
 
 def _by_segment(snapshot: Snapshot, name: str, key: str) -> Analysis:

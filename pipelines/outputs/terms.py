@@ -9,6 +9,7 @@ TERMS = {
     "Sessions": "The conversations or benchmark attempts that count for this arm.",
     "Units": "What a signal scores from 0 to 1: a task, a correction or a verdict. A rate is their mean.",
     "Incumbent": "Of the arms still in use: the baseline in the config, else the one that has run longest.",
+    "Retired": "It had no session in the last seven days of the logs, so it is not recommended.",
     "Cost a session": "What a session would cost on average if this arm took all your traffic, with the other "
     "components mixed as they ran. For an arm that is not ranked, the plain mean of its own sessions.",
     "Cost a task": "What the middle task cost. A quarter cost less than the range beneath it, and one in twenty more.",

@@ -37,7 +37,12 @@ def assert_as_fresh(explorer, scope, component):
             expected = expected.join(shown[name], on="signal", how="semi", maintain_order="left")
         found = shown[name]
         if name == "summary" and not scope.all_signals:  # signals that are not estimated cannot be named
-            brief = pl.col("headline").str.replace(r" Clear even allowing[^.]*\.", "")
+            brief = (
+                pl.col("headline", "details")
+                .fill_null("")
+                .str.replace(r"Clear even allowing[^.]*\. ?", "")
+                .str.strip_chars()
+            )
             found, expected = found.with_columns(brief), expected.with_columns(brief)
         assert_frame_equal(found, expected, rel_tol=1e-9, abs_tol=1e-12)
 

@@ -13,10 +13,12 @@ from tautrace.models.wording.numbers import money, points
 from tautrace.pipelines import api
 from tautrace.pipelines.cli.board import print_snapshot
 from tautrace.pipelines.config import Config
+from tautrace.pipelines.outputs.delivery import export_table
 from tautrace.pipelines.outputs.explorer import Explorer
 from tautrace.pipelines.outputs.hiding import hidden_sheet
 from tautrace.pipelines.outputs.report import report
 from tautrace.pipelines.outputs.scope import Scope
+from tautrace.pipelines.outputs.site import site
 from tautrace.pipelines.store.snapshot import Snapshot
 from tests.app import logs
 from tests.app.test_pages import _no_search_for_components, markup_of, text_of  # noqa: F401
@@ -72,6 +74,10 @@ def test_all_five_outputs_agree(store, filtered, tmp_path, capsys):
         for text in (lines, page, screen, file["recommendation"][0]):
             assert found.lead in text
             assert not found.leader or explorer.with_titles(found.why) in text
+        if len(costs_of := explorer.ranking(scope, component).costs) > 1 and not filtered:
+            a, b = list(costs_of)[:2]
+            compared = results.compare({component: a}, {component: b})
+            assert [compared.cost_a, compared.cost_b] == pytest.approx([costs_of[a], costs_of[b]])
         for text in (lines, page, screen) if setup else ():
             assert explorer.with_titles(setup.sentence) in explorer.with_titles(text)
         arms = boards.filter(component=component).join(
@@ -109,7 +115,8 @@ def test_the_terminal_has_one_table_for_each_choice(demo, tmp_path, capsys):
     assert printed(demo, capsys).count("Cost a session") == 3
     assert "Plain rates" not in printed(demo, capsys)
     everything = printed(demo, capsys, details=True)
-    assert "No tool hallucination" in everything and " tool_hallucination" not in everything
+    assert "No tool hallucination" in everything
+    assert not [signal.name for signal in demo.manifest.signals if re.search(rf" {signal.name}\b", everything)]
     events = logs.trial({"old": 50, "young": 75}) + logs.trial({"x": 50, "y": 50, "z": 50}, 1, first=200)
     for event in events:
         event.get("components", {})["harness"] = "loop"
@@ -141,7 +148,8 @@ def tie():
 def test_every_output_opens_with_it(events, lead, tmp_path, capsys):
     snapshot = logs.store_of(tmp_path, events())
     assert api.Results(snapshot).recommendation().lead == lead
-    for text in (printed(snapshot, capsys), report(snapshot), text_of(snapshot, "leaderboard")):
+    files = site(snapshot)["index.html"].decode(), export_table(snapshot, "leaderboard", format="csv").decode()
+    for text in (printed(snapshot, capsys), report(snapshot), text_of(snapshot, "leaderboard"), *files):
         assert lead in text and "is the best" not in text
 
 

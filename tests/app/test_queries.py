@@ -12,6 +12,7 @@ from tautrace.models.wording import numbers
 from tautrace.pipelines.outputs.explorer import Explorer
 from tautrace.pipelines.outputs.scope import Scope
 from tautrace.pipelines.outputs.terms import FAILURE_KINDS
+from tests.app import logs
 from tests.support import table_of
 
 SCOPES = [
@@ -81,6 +82,18 @@ def test_a_comparisons_sides(explorer):
     pairs = [(tuple(first.items()), tuple(second.items())) for first, second in ((a, b), (b, a))]
     counts = [find_sessions(explorer, Scope(), SessionQuery("model", pair=pair)).sessions.height for pair in pairs]
     assert counts == [found.sessions_a, found.sessions_b] and min(counts) > 0
+
+
+def test_every_segment_of_a_comparison_opens_its_sessions_also_a_range_or_the_remainder(tmp_path):
+    events = logs.trial({"old": 50, "young": 75}, 150)
+    for place, event in enumerate(each for each in events if each["type"] == "session"):
+        event["context"] = {"size": str(place // 2), "team": "big" if place < 200 else f"lone-{place}"}
+    explorer, a, b = Explorer(logs.store_of(tmp_path, events)), {"model": "young"}, {"model": "old"}
+    rows = explorer.compare(Scope(), a, b, segments=True).segments.select("key", "segment", "sessions_a").rows()
+    assert sorted(count for *_, count in rows) == [50, 50, 50, 50, 100]
+    for key, segment, count in rows:
+        query = SessionQuery("model", pair=(tuple(a.items()), tuple(b.items())), segment=(key, segment))
+        assert find_sessions(explorer, Scope(), query).sessions.height == count
 
 
 def test_a_period_of_the_trend(demo, explorer):

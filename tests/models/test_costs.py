@@ -8,6 +8,7 @@ from tautrace.models.analyse import analyse
 from tautrace.models.answers import Ranking
 from tautrace.models.decide.compare import compare
 from tautrace.models.settings import Settings
+from tautrace.models.wording.numbers import money
 from tautrace.models.wording.ranking import cost_answer, not_ranked
 from tests.models.decide.test_recommend import exact
 from tests.models.tables import by_arm, sessions
@@ -39,6 +40,20 @@ def test_an_unranked_arms_people_do_not_move_the_ranked_arms_costs():
     found = by_arm(frame, "costs")
     spent = 110 * found["a"]["cost_per_session"] + 100 * found["b"]["cost_per_session"]
     assert spent == approx(100 * 4 + 10 * 9 + 100 * 2)
+
+
+def test_a_comparison_quotes_the_boards_costs():
+    """A third arm's ten users have work that costs $10 more, which a and b would have to take on too."""
+    row = np.arange(600)
+    heavy, turn = row >= 400, row // 10 % 2
+    arm = np.where(heavy, 2 * turn, turn)
+    cost = np.array([20.0, 18.0, 20.0])[arm] + 10 * heavy + row % 3 / 10
+    frame = sessions(np.array([*"abc"])[arm], row % 3 > 0, user_id=row % 10 + 10 * heavy, cost_usd=cost, user_turns=1)
+    board, found = ranking_of(frame).costs, compare(frame, Settings(), "b", "a")
+    assert [board["b"], board["a"]] == approx([18.1 + 10 / 3, 20.1 + 10 / 3], abs=0.05)
+    assert [found.cost_a, found.cost_b] == approx([board["b"], board["a"]])
+    assert 0 < found.cost_saved_low <= found.cost_saved <= found.cost_saved_high
+    assert f"{money(board['b'])} against {money(board['a'])}" in found.sentence
 
 
 def test_a_session_or_two_is_neither_headlined_nor_given_an_absurd_interval():

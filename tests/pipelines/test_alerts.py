@@ -48,7 +48,7 @@ def test_a_broken_incumbent_is_named_and_not_recommended(run, calls):
 
     ((ranking, recommended),) = Explorer(snapshot).recommendations(Scope())
     assert (ranking.leader, recommended.arm, recommended.ground) == ("old", None, "open_alert")
-    assert "is the best" not in ranking.headline
+    assert "is the best" not in ranking.finding
     found = compare(snapshot.session_table(), snapshot.settings, "old", "new", signal="confirmed_success")
     assert (found.verdict, found.changed_since) == ("worse", "2026-06-15")
     assert found.difference == pytest.approx(0.25 - 0.62, abs=0.12)
@@ -69,7 +69,7 @@ def test_a_retired_arm_is_neither_shipped_nor_the_incumbent(run):
     ((ranking, recommended),) = Explorer(snapshot).recommendations(Scope())
     assert [(arm["arm"], arm["retired"]) for arm in ranking.arms] == [("old", True), ("new", False)]
     assert (recommended.arm, recommended.incumbent) == ("new", "new")
-    assert "retired" in ranking.headline
+    assert "retired" in ranking.finding
 
 
 def test_logs_that_stop_are_announced_once_and_an_old_folder_is_not(run, calls):

@@ -15,7 +15,7 @@ def test_run_prints_the_board_and_says_what_it_added(tmp_path):
     (tmp_path / "logs" / "notes.txt").write_text("not a log")
     first = tautrace("run", "logs", cwd=tmp_path)
     assert first.returncode == 0, first.stderr
-    for words in ("added 80 sessions and 640 events", "skipped 1", "randomised", "confirmed_success", "[bold]north"):
+    for words in ("added 80 sessions and 640 events", "skipped 1", "randomised", "Confirmed success", "[bold]north"):
         assert words in first.stdout
     assert "log.jsonl, line 641: `session_id` is missing" in first.stderr
     assert "\x1b" not in first.stdout + first.stderr

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from copy import deepcopy
 from datetime import UTC, date, datetime, time
 from typing import Any
 
@@ -15,10 +14,12 @@ Period = tuple[date, date]  # its first and last day
 
 _MOST_BANDS = 5  # more overlapping intervals than this hide the lines
 _DAYS = {"field": "at", "type": "temporal", "title": None, "scale": {"type": "utc", "padding": 12}}
-_DAY_AXIS = {"format": "%-d %b", "grid": False, "tickCount": 8, "tickMinStep": 86_400_000, "labelOverlap": True}
+_DAY_AXIS = {"format": "%-d %b", "grid": False, "tickMinStep": 86_400_000, "labelOverlap": True}
+_DAY_AXIS |= {"tickCount": 8, "labelSeparation": 12}
 
 _ALL_LABELLED = 10
 _HEIGHT, _USUAL_WIDTH, _LONGEST_NAME, _LETTER, _LINE = 330, 850, 220, 6.5, 14  # pixels
+_NARROW = 450  # pixels
 _LOG_RATIO = 8  # the dearest arm over the cheapest, from which the cost axis is logarithmic
 
 
@@ -42,7 +43,7 @@ _CONFIG = {
         "orient": "top",
         "title": None,
         "labelLimit": 240,
-        "columns": {"expr": "width < 450 ? 2 : 6"},
+        "columns": {"expr": f"width < {_NARROW} ? 2 : 6"},
         "symbolOpacity": 1,
     },
     "text": {"color": _INK, "fontSize": 13},
@@ -95,14 +96,8 @@ def _guide(channel: str, value: float, *, dashed: bool = False) -> Chart:
     return {"data": {"values": [{"at": value}]}, "mark": mark, "encoding": {channel: _amount("at")}}
 
 
-def for_a_phone(chart: Chart) -> Chart:
-    """Without the names beside the symbols, which were placed for a wide chart, or the room left for them."""
-    (data,) = chart["layer"]
-    layers = deepcopy([layer for layer in data["layer"] if layer["mark"]["type"] != "text"])
-    for x in (layer["encoding"]["x"] for layer in layers if "scale" in layer["encoding"].get("x", ())):
-        x["scale"] |= {"padding": 12, "nice": False}
-        x["axis"] |= {"tickCount": 4, "labelOverlap": True}
-    return chart | {"layer": [data | {"layer": layers}]}
+def _by_width(narrow: float, wide: float) -> Chart:
+    return {"expr": f"width < {_NARROW} ? {narrow} : {wide}"}
 
 
 def line_chart(series: Sequence[tuple[Period | int, Point]], title: str, kind: Kind, *, along: str = "") -> Chart:
@@ -168,8 +163,10 @@ def frontier_chart(
     x = _amount(
         "cost",
         title="Cost a session" + ", on a ratio scale" * logarithmic,
-        scale={"type": "log", "nice": False, "padding": 60} if logarithmic else {"zero": False, "padding": 60},
-        axis=_AXES["money"] | ({"values": _round_amounts(min(costs), max(costs))} if logarithmic else {"tickCount": 8}),
+        scale={"nice": False, "padding": _by_width(12, 60)} | ({"type": "log"} if logarithmic else {"zero": False}),
+        axis={"labelExpr": f"datum.value < 0 ? '' : {_AXES['money']['labelExpr']}", "labelOverlap": True}
+        | {"labelSeparation": 12, "labelFlush": False}
+        | ({"values": _round_amounts(min(costs), max(costs))} if logarithmic else {"tickCount": _by_width(4, 8)}),
     )
     y = _amount("value", title=title, scale={"zero": False, "padding": 20}, axis=_AXES[kind] | {"tickCount": 7})
     whisker = {"type": "rule", "strokeWidth": 2, "opacity": 0.55 if len(arms) <= _ALL_LABELLED else 0.3}
@@ -195,7 +192,8 @@ def frontier_chart(
             | {"shape": _literal("shape"), "fill": _literal("fill"), "stroke": _literal("colour")},
         },
         {
-            "mark": {"type": "text", "fontWeight": 600, "limit": _LONGEST_NAME}
+            # The names are placed for a wide chart. On a narrow one they would lie beside the wrong symbols.
+            "mark": {"type": "text", "fontWeight": 600, "limit": _LONGEST_NAME, "opacity": _by_width(0, 1)}
             | {name: {"expr": f"datum.{name}"} for name in ("align", "dx", "dy")},
             "encoding": {"x": x, "y": y, "text": {"field": "name"}},
         },

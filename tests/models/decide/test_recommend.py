@@ -8,7 +8,7 @@ import pytest
 from tautrace.models.analyse import analyse
 from tautrace.models.answers import Action, Ground, Ranking
 from tautrace.models.decide.compare import compare
-from tautrace.models.decide.recommend import incumbent, recommend, whole_setup
+from tautrace.models.decide.recommend import incumbent, peers, recommend, whole_setup
 from tautrace.models.settings import Settings
 from tests.models.tables import sessions
 
@@ -31,7 +31,8 @@ def recommended(frame, *, failed=(), quick=False, **settings):
     tables = analyse(frame, settings, only={"leaderboard", "effects", "costs", "summary"}).tables
     checks = pl.DataFrame({"status": ["fail"] * len(failed), "component": failed}, {"status": str, "component": str})
     in_use, versus = incumbent(tables["leaderboard"], "model", settings), partial(compare, frame, settings)
-    return recommend(Ranking.of(tables, "model"), in_use, checks, None if quick else versus)
+    equals = peers(tables["leaderboard"], "model", settings)
+    return recommend(Ranking.of(tables, "model"), in_use, checks, None if quick else versus, equals)
 
 
 @pytest.mark.parametrize(
@@ -134,3 +135,37 @@ def test_a_benchmark_has_no_incumbent():
     frame = exact({"old": 30, "new": 80}, 100, drawn=False, case_id=lambda turn, _: turn)
     found = recommended(frame, baseline=None)
     assert (found.incumbent, found.advice) == (None, "Choose new.")
+
+
+@pytest.mark.parametrize(("cheap", "dear"), ["az", "za"])
+@pytest.mark.parametrize(("rate", "action"), [(52, Action.KEEP_CHEAPER), (49, Action.WAIT)])
+def test_an_even_trial_keeps_the_cheaper_arm_if_it_leads_whatever_its_name(cheap, dear, rate, action):
+    found = recommended(exact({cheap: rate, dear: 50}, 200, [1, 2]), baseline=None)
+    assert found.action is action
+    assert found.advice == ("Change nothing yet." if action is Action.WAIT else f"Keep {cheap}, the cheaper.")
+
+
+def test_the_whole_setup_names_no_arm_of_an_even_trial_that_is_open():
+    frame = exact({"old": 50, "new": 75}, 400)
+    open_ = replace(recommended(exact({"a": 50, "b": 50}, 100), baseline=None), component="prompt")
+    found = whole_setup([recommended(frame), open_], partial(compare, frame, Settings()))
+    assert (found.arms, found.unsettled) == ({"model": "new"}, ("prompt",))
+
+
+@pytest.mark.parametrize(
+    ("latest", "ground"),
+    [
+        (["c"], "you now use c, which cannot be ranked yet"),
+        (["c", "d"], "the arms that could be ranked are no longer in use"),
+        (["b"], "b is the only ranked model still in use"),
+    ],
+)
+def test_where_the_ranked_arms_are_retired_it_names_what_runs_now_and_keeps_the_finding(latest, ground):
+    row = np.arange(200)
+    arms, day = [*np.array(["a", "b"])[row % 2], *latest], [*row // 20, *[40] * len(latest)]
+    frame = sessions(arms, [*(row // 2 % 3 > 0), *[1] * len(latest)], day=day)
+    found = recommended(frame, baseline=None)
+    assert found.lead == f"Change nothing yet: {ground}." and f"To test {' and '.join(latest)}, give" in found.why
+    finding = analyse(frame, Settings(), only={"summary"}).tables["summary"]["finding"][0]
+    assert finding.startswith("These data do not separate the models")
+    assert ("a is retired" in finding) == (found.leader is None)

@@ -185,7 +185,7 @@ def test_headlines():
     assert headline(trial({"a": 0.5, "b": 0.5}, 100)).startswith("These data do not separate the models")
     apart = sessions(["a", "a", "a", "b", "c"], [1, 0, 1, 1, 0], day=[0, 1, 2, 1, 9])
     assert "each has too little data to compare, or shares no day with another arm." in headline(apart)
-    assert "a is clearly not the best" in headline(trial({"a": 0.2, "b": 0.6, "c": 0.6}, 900))
+    assert headline(trial({"a": 0.2, "b": 0.6, "c": 0.6}, 900)) == "b leads, but these data do not separate it from c."
 
 
 def test_covariates_narrow_the_interval_as_far_as_they_predict():

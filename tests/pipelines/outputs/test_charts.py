@@ -8,8 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tautrace.models.answers import Answer, Ranking
-from tautrace.models.wording.ranking import split_headline
+from tautrace.models.answers import Answer
 from tautrace.pipelines.io.errors import TautraceError
 from tautrace.pipelines.outputs.charts.styles import NEUTRAL, Point, assign_styles
 from tautrace.pipelines.outputs.estimates import in_worker, keeper
@@ -28,26 +27,6 @@ def test_marks_differ_and_a_newcomer_moves_none(arms):
     assert len(set(marks.values())) == len(arms)
     assert len({marks["model", arm].colour for arm in arms[:10]}) == len(arms[:10])
     assert marks_of(arms[:-1]).items() <= marks.items()
-
-
-def split_lead(headline, arms):
-    return split_headline(Ranking("model", [{"arm": arm} for arm in arms], {}, headline, "paired"))
-
-
-def test_a_full_stop_in_a_name_ends_no_sentence():
-    assert split_lead("St. Bernard leads. It costs more.", ["St. Bernard"]) == ("St. Bernard leads.", "It costs more.")
-
-
-@pytest.mark.parametrize(
-    ("reason", "rest"),
-    [
-        ("a: b is ahead", "a: b is ahead"),
-        ("they never met", "They never met"),
-    ],
-)
-def test_a_long_sentence_is_cut_at_its_colon(reason, rest):
-    claim = "Not known yet whether a: b is as good as a rival with a very long name, on a signal with a long name too"
-    assert split_lead(f"{claim}: {reason}. Wait.", ["a: b"]) == (f"{claim}.", f"{rest}. Wait.")
 
 
 def test_a_detail_stands_alone_only_after_a_long_claim():
