@@ -69,10 +69,11 @@ def mixed_users(board: Board) -> Remarks:
 @check("Does each session name just one arm?", table="sessions", quotes_logs=False, title="sessions with two arms")
 def two_arms(board: Board) -> Remarks:
     study, design = board.study, board.design
-    if design.kind == "observational" or not study.has("reassigned"):
+    if not study.has("reassigned"):
         return
     twice = study.sessions["reassigned"].list.contains(design.component).fill_null(False).to_numpy() & design.counted
-    if count := int(twice.sum()):
+    # Where people choose, a few change their minds. If most do, arms share their ids.
+    if (count := int(twice.sum())) > (design.counted.sum() / 2 if design.kind == "observational" else 0):
         message = (
             f"More than one {design.component} is named in {counted(count, 'session')} "
             f"({rough_percent(count / design.counted.sum())}). Each counts for its first, which blurs the difference "

@@ -164,6 +164,8 @@ def switches(board: Board) -> Remarks:
             f"The model changed in mid-session in {counted(switched.sum(), 'session')}: {found}. Each counts for the "
             "model it was assigned, so that model's result includes its fallback. Find out why they switch."
         )
+        if switched.sum() > design.sessions.sum() / 2:
+            message += " If arms number their sessions alike, give each arm its own ids or its own file."
         yield "warn", message
     else:
         yield "ok", f"The model changed in {counted(switched.sum(), 'session')}; a session counts for the one assigned."

@@ -25,6 +25,7 @@ from .forgetting import id_digest
 from .known import is_in_place
 from .likeness import earlier_selves
 from .read_file import Reading
+from .restarts import may_restart
 from .rewrite import drop_events
 from .unchanged import drop_replaced
 
@@ -48,6 +49,7 @@ def take_in(
     """`with_new_arms` names the stored readings whose `--set`, or whose mapped path, is no longer what it was."""
     readings, stored = ingested.readings, {record.file_id: record for record in state.ledger.records}
     state.swap_batches(set(), ingested.batches)
+    suspects = [may_restart(folder, written.batch.name) for written in ingested.batches]
     state.trails = pl.concat([state.trails, *ingested.trails])
     links = pl.concat([LINK_SCHEMA.to_frame(), *ingested.links])
     # An id that stands for itself only says that the file has the session, as a row whose cells were cleared does.
@@ -88,7 +90,8 @@ def take_in(
     same = drop_replaced(folder, state, unwanted, earlier)
     read = pl.concat([*(written.index["session_id"] for written in ingested.batches), unwanted["session_id"]])
     touched = pl.concat([read.filter(~read.is_in(same.implode())), relinked, relabelled_ids]).unique()
-    touched = pl.concat([touched, separate_arms(folder, state, touched, mapping)]).unique()
+    restarted = pl.concat([touched.clear(), *suspects])
+    touched = pl.concat([touched, separate_arms(folder, state, touched, restarted, mapping)]).unique()
     if not maps_paths(mapping):
         drop_shorter_copies(folder, state, touched)
     return TakenIn(

@@ -95,10 +95,11 @@ def drop_events(
 
 
 def rename_sessions(folder: StoreFolder, state: State, moves: pl.DataFrame) -> None:
-    """Give the events of these pairs of `session_id` and `file_id` their `new_id`."""
+    """Give the events of these pairs of `session_id` and `file_id`, all or those at a `position`, their `new_id`."""
+    keys = moves.drop("session_id", "new_id").columns
 
     def moved(table: pl.DataFrame, column: str) -> pl.DataFrame:
-        table = table.join(moves.rename({"session_id": column}), [column, "file_id"], "left", maintain_order="left")
+        table = table.join(moves.rename({"session_id": column}), [column, *keys], "left", maintain_order="left")
         return table.with_columns(pl.coalesce("new_id", column).alias(column)).drop("new_id")
 
     names = set(state.index.join(moves, on=["session_id", "file_id"], how="semi")["batch"])
@@ -108,5 +109,6 @@ def rename_sessions(folder: StoreFolder, state: State, moves: pl.DataFrame) -> N
         if batch.name in names
     ]
     state.swap_batches(names, written)
-    is_alias = pl.col("type") == "alias"
-    state.links = pl.concat([state.links.filter(~is_alias), moved(state.links.filter(is_alias), "value")])
+    if "position" not in keys:
+        is_alias = pl.col("type") == "alias"
+        state.links = pl.concat([state.links.filter(~is_alias), moved(state.links.filter(is_alias), "value")])

@@ -115,6 +115,7 @@ def read(source: Source, sink: Sink) -> None:
         frame = _with_outcomes(frame, {name: column for column, name in _names(cells.frame.columns, source).items()})
     written: set[Any] = set()
     amounts = _amounts(cells, mark, source) if shape == "joined" else {}
+    clashing = _in_two_arms(frame) if shape == "joined" else set()
     for place, (line, row) in enumerate(zip(cells.lines, _rows(frame), strict=True)):
         if shape == "events":
             sink.native(_event(row), line)
@@ -122,10 +123,21 @@ def read(source: Source, sink: Sink) -> None:
         row.setdefault("session_id", row.get("trace_id"))
         if row["session_id"] is None:
             sink.reject(line, "`session_id` is missing")
+        elif row["session_id"] in clashing:
+            sink.reject(line, "rows of different arms have this `session_id`; give each arm's session its own")
         elif shape == "steps":
             _step(row, line, frame.columns, written, sink)
         else:
             _joined(row, line, {name: values[place] for name, values in amounts.items()}, sink)
+
+
+def _in_two_arms(frame: pl.DataFrame) -> set[Any]:
+    """Joined, such rows would give one arm the other's outcome."""
+    arms = [name for name in frame.columns if name.startswith("components.")]
+    if not arms or "session_id" not in frame.columns:
+        return set()
+    differs = pl.any_horizontal(pl.col(arms).drop_nulls().n_unique() > 1)
+    return set(frame.group_by("session_id").agg(differs=differs).filter("differs")["session_id"])
 
 
 def _amounts(cells: Cells, mark: DecimalMark | None, source: Source) -> dict[str, list[float | None]]:

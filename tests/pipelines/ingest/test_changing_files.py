@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 
+import polars as pl
 import pytest
 
 from benchmarks.sample_logs import per_job, per_session, traces
@@ -153,6 +154,54 @@ def test_an_id_that_clashes_between_arms_is_two_sessions(logs, store, seq):
         ("task-1@north", "north", 3),
         ("task-1@south", "south", 3),
     ]
+
+
+def runs_of(model, count, style):
+    events = [{**event, "seq": seq} for number in range(count) for seq, event in enumerate(task(number, model))]
+    if style == "models":
+        return [{**event, "components": None, "model": model} for event in events]
+    return [{**event, "seq": None} for event in events] if style == "headers" else events
+
+
+@pytest.mark.parametrize("style", ["seq", "headers", "models"])
+def test_an_id_that_clashes_within_one_file_is_two_sessions(logs, store, style):
+    north, south = runs_of("north", 2, style), runs_of("south", 2, style)
+    vote = {"type": "feedback", "session_id": "task-1", "value": "approve"}
+    both = [(f"task-{number}@{arm}", arm, 3) for number in range(2) for arm in ("north", "south")]
+    for lines in (north, north + south[:4], north + south):
+        grown = night(write_log(logs / "log.jsonl", lines), store)
+    for run in (grown, night(logs, store / "clean")):
+        assert held(run, "session_id", "model" if style == "models" else "arm:model", "events") == both
+    run = night(write_log(logs / "log.jsonl", [*south, *north, vote]), store)
+    assert held(run, "session_id", "events") == [(name, 3 + (name == "task-1@north")) for name, *_ in both]
+
+
+def test_chats_in_one_file_are_told_from_a_chat_that_changes_its_model(logs, store):
+    def chat(name, model, *said):
+        messages = [{"role": ("user", "assistant")[place % 2], "content": text} for place, text in enumerate(said)]
+        return {"session_id": name, "model": model, "messages": messages}
+
+    lines = [chat("twice", "north", "Add 1 and 2.", "3"), chat("once", "north", "Add 1 and 2.", "3")]
+    lines += [chat("twice", "south", "Add 1 and 2.", "4"), chat("once", "south", "Add 1 and 2.", "3", "And 4?", "7")]
+    run = night(write_log(logs / "chats.jsonl", lines), store)
+    assert held(run, "session_id", "user_turns") == [("once", 2), ("twice@north", 1), ("twice@south", 1)]
+
+
+def test_a_session_that_is_given_another_arm_midway_stays_one(logs, store):
+    more = [{**event, "text": "Now the rest."} for event in task(0, "south")]
+    numbered = [{**event, "session_id": "task-1", "seq": seq} for seq, event in enumerate(task(0, "north") * 2)]
+    numbered[3]["components"] = {"model": "south"}
+    run = night(write_log(logs / "log.jsonl", task(0, "north") + more + numbered), store)
+    assert held(run, "session_id", "events") == [("task-0", 6), ("task-1", 6)]
+
+
+def test_arms_that_cannot_be_told_apart_in_one_file_are_named(logs, store):
+    at_once = zip(runs_of("north", 3, "headers"), runs_of("south", 3, "headers"), strict=True)
+    write_log(logs / "log.jsonl", [event for pair in at_once for event in pair])
+    (logs / "grades.csv").write_text("session_id,components.model,passed\ntask-0,north,yes\ntask-0,south,no\n")
+    snapshot = run_stages([logs], store).snapshot
+    assert "its own id" in snapshot.table("checks").filter(check="two_arms", status="warn")["message"].item()
+    assert snapshot.table("rejects").filter(pl.col("reason").str.contains("different arms"))["line"].to_list() == [2, 3]
 
 
 def test_clashes_are_seen_in_arms_from_set_and_in_chats_and_traces(logs, store):
