@@ -60,6 +60,8 @@ def separate_arms(
     held = held.join(runs, on=KEY, how="anti")
     pieces = held.group_by(KEY).agg(*SUMMED_UP, doubtful=(is_split | was_split).any())
     has_runs = pl.col("logged").is_in(runs["logged"].implode())
+    # A harness that writes ATIF may have a fixed id, or the digest of the task.
+    may_clash |= pl.col("file_id").is_in([record.file_id for record in files.values() if record.format == "atif"])
     openers = pieces.filter(pl.col("has_body") | (pl.col("opening") == "session"), may_clash).filter(
         pl.struct("logged", "seq").is_duplicated() | pl.col("doubtful").any().over("logged") | has_runs
     )
@@ -184,6 +186,8 @@ def _clash(one: _Piece, other: _Piece) -> bool:
     if one.file is other.file:  # it was seen to start over
         return True
     is_native, is_alike = one.file.format in NATIVE, one.start["reply"] == other.start["reply"]
+    if not is_native and is_alike and re.search(RANDOM_ID, one.start["logged"]):
+        return False
     is_copy = one.file.digest == other.file.digest or (not is_native and is_alike and share("ts"))
     if is_copy and one.logged_arms == other.logged_arms:
         return False

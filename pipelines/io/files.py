@@ -6,6 +6,7 @@ Object storage goes through fsspec. Local files do not, as it rounds the nanosec
 import glob
 import os
 import posixpath
+import re
 import stat as stat_modes
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -18,6 +19,8 @@ from .errors import TautraceError
 STORE_MARKER = "tautrace-store.json"
 _READ_BYTES = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 _TOOL_FOLDERS = {".git", ".venv", "node_modules", "__pycache__"}
+# OpenHands' attempts, discarded ones included, beside the `output.jsonl` that has those which count.
+_ATTEMPTS = re.compile(r"(?<=output)\.critic_attempt_\d+(?=\.jsonl)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +85,8 @@ def find_files(inputs: Iterable[str | Path]) -> tuple[list[FileStat], list[str]]
             found[file.path] = file
         if not files:
             missing.append(given)
-    return [found[path] for path in sorted(found)], missing
+    attempts = {path for path in found if (final := _ATTEMPTS.sub("", path)) != path and final in found}
+    return [found[path] for path in sorted(found.keys() - attempts)], missing
 
 
 def _find_local(given: str) -> list[FileStat]:

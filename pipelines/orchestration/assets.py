@@ -10,6 +10,7 @@ import polars as pl
 
 from ..io.errors import TautraceError, UsageError
 from ..outputs.formats import render
+from ..outputs.hiding import hidden_findings
 from ..publish.results import ALL_CHECKS, ALL_TABLES
 from ..sessions.judge.cache import spend_of
 from ..store.commit import STEPS
@@ -183,13 +184,14 @@ def _result(name: str, rows: int, **metadata: Any) -> dg.MaterializeResult:
 def _table_result(run: Run, name: str, table: pl.DataFrame) -> dg.MaterializeResult:
     metadata: dict[str, Any] = {"path": dg.MetadataValue.path(run.draft.path(name))}
     if name in ("leaderboard", "checks"):
-        metadata["preview"] = dg.MetadataValue.md(render(table.head(_PREVIEW_ROWS), "markdown").decode())
+        shown = hidden_findings(table) if name == "checks" else table
+        metadata["preview"] = dg.MetadataValue.md(render(shown.head(_PREVIEW_ROWS), "markdown").decode())
     return _result(name, table.height, **metadata)
 
 
 def _check_results(context: dg.AssetExecutionContext, findings: pl.DataFrame) -> list[dg.AssetCheckResult]:
-    """For the checks of this step that were selected."""
-    results = []
+    """For the checks of this step that were selected. `forget` cannot reach Dagster's history, so it quotes no logs."""
+    findings, results = hidden_findings(findings), []
     for check in sorted(context.selected_asset_check_keys):
         own = findings.filter(pl.col("check") == check.name)
         statuses = set(own["status"])

@@ -155,7 +155,9 @@ def write_file(path: Path, write: Callable[[BinaryIO], object]) -> None:
     with _storing(path):
         if not path.parent.is_dir():
             path.parent.mkdir(_mode_of(path.parent.parent), exist_ok=True)
-        mode = _mode_of(path.parent) & 0o666  # a file is no more open than its folder
+        # A file is no more open than its folder. The store's own may also hold other things, and so be open.
+        like = path.parent / "snapshots" if (path.parent / "snapshots").is_dir() else path.parent
+        mode = _mode_of(like) & 0o666
         with open(path, "wb", opener=lambda name, flags: os.open(name, flags | _NO_LINKS, mode)) as file:
             write(file)
             file.flush()

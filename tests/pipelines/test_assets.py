@@ -210,3 +210,14 @@ def test_under_strict_a_lopsided_draw_materialises_no_snapshot(deployment):
     assert current_run_id(deployment.store) is None
     deployment.configure()
     assert "snapshot" in deployment.written()
+
+
+def test_dagsters_history_names_no_user_and_no_file(deployment):
+    events = [
+        {**event, "user_id": "planted"} if event.get("user_id", "") > "user-12" else event for event in traffic(150)
+    ]
+    write_log(deployment.logs / "1.jsonl", events)
+    write_log(deployment.logs / "planted.jsonl", [*traffic(1, start=200), {"type": "user"}])
+    result = deployment.run()
+    assert open_snapshot(deployment.store).table("checks")["message"].str.contains("planted").sum() == 2
+    assert "planted" not in str(result.all_events)

@@ -219,6 +219,29 @@ def test_clashes_are_seen_in_arms_from_set_and_in_chats_and_traces(logs, store):
     assert names >= {"chat-0@north", "chat-0@south", "trace-0@north", "trace-0@south"}
 
 
+def test_trajectories_of_two_arms_under_one_random_id_are_not_copies(logs, store):
+    made = script(0, 2, 1)
+    text = next(json.dumps(one) for one in per_session.atif(made).values() if "steps" in one)
+    (logs / "north.json").write_text(text.replace(MODEL, "north"))
+    (logs / "south.json").write_text(text.replace(MODEL, "south").replace("The offset", "The zone"))
+    assert held(night(logs, store), "arm:model") == [("north",), ("south",)]
+    (logs / "south.json").write_text(text.replace(MODEL, "south"))
+    assert night(logs, store / "renamed").state.scored.height == 1
+
+
+def test_discarded_attempts_are_read_only_without_the_final_output(logs, store):
+    attempts = write_log(logs / "output.critic_attempt_1.jsonl", task(0, "north"))
+    write_log(logs / "output.jsonl", task(1, "north"))
+    assert held(night(logs, store), "session_id") == [("task-1",)]
+    assert held(night(attempts, store / "attempts"), "session_id") == [("task-0",)]
+
+
+def test_what_lies_beside_other_things_is_private_too(logs):
+    logs.chmod(0o755)
+    night(write_log(logs / "log.jsonl", task(0, "north")), logs)
+    assert (logs / "salt").stat().st_mode & 0o077 == 0
+
+
 def test_both_forgotten_arms_of_a_clash_stay_out(logs, store):
     for model in ("north", "south"):
         write_log(logs / f"{model}.jsonl", task(0, model))
