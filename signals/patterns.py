@@ -53,8 +53,10 @@ def where(mask: pl.Series, values: pl.Series, read: Callable[[pl.Series], pl.Ser
 
 def edges(texts: pl.Series, head: int, tail: int, gap: str) -> pl.Series:
     """The texts, with `gap` in place of the middle of a long one."""
-    long = texts.str.len_bytes() > head + tail
-    return where(long, texts, lambda each: each.str.head(head) + gap + each.str.tail(tail)).fill_null(texts)
+    rows = (texts.str.len_bytes() > head + tail).arg_true()
+    long = pl.lit(texts.gather(rows))
+    cut = pl.select(pl.concat_str(long.str.head(head), pl.lit(gap), long.str.tail(tail))).to_series()
+    return texts.clone().scatter(rows, cut)
 
 
 def flags_of(rows: pl.DataFrame, tests: Mapping[Flag, pl.Expr]) -> pl.Series:

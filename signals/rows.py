@@ -68,7 +68,7 @@ def count_since(step: pl.Expr, start: pl.Expr) -> pl.Expr:
     return total - pl.when(start).then(total - step).forward_fill().fill_null(0)
 
 
-def first_case(cases: Iterable[tuple[pl.Expr, str]], dtype: pl.Enum) -> pl.Expr:
+def first_case(cases: Iterable[tuple[pl.Expr, str]], dtype: pl.Enum | type[pl.String]) -> pl.Expr:
     """The name of the first case whose test holds, or null."""
     return pl.coalesce(pl.when(test).then(pl.lit(name, dtype)) for test, name in cases)
 

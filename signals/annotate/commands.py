@@ -17,6 +17,7 @@ class Command(IntFlag):
     POLLS = 32  # it starts nothing, but waits on or types into a command that is still running
     INTERRUPTS = 64
     REPRODUCES = 128  # it runs a script that is named for reproducing an error
+    SILENCED = 256  # it throws its errors away, with `2>/dev/null`
 
 
 _SHELLS = words(r"""
@@ -65,17 +66,30 @@ _ENDS_ON_PROBE = any_of(rf"{_START}{_PROBE}(?:[ \t][^;|\n]*)?[\s;)]*$")
 _RUNS_CHECK = any_of(rf"{_START}(?:[\w./~-]*/)?{_CHECK}(?:[\s;&|)]|$)")
 _ONLY_DISPLAYS = any_of(rf"^(?:{_LAUNCH}{_DISPLAY}(?:[ \t][^;&|\n]*)?(?:[;&|\n)]+\s*|$))+$")
 
+_PROGRAM = any_of(rf"{_START}(?:[\w.~$@{{}}-]*/)*[A-Za-z][\w.+-]{{0,23}}=?")
+_SUBSTITUTION = r"\$\([^()]*\)"
+_SHELL_WORDS = words("""
+    cd pushd popd export unset set source echo printf sleep wait trap exit return true false pwd read local test break
+    continue for while until case esac in do done if then elif else fi
+""")
+# These give their own name with an error, so a message without one comes from another program of the command.
+_UTILITIES = words("""
+    cat ls head tail nl sed g?awk [ef]?grep rg find wc sort uniq cut tr tee jq diff stat file strings which xargs date
+    cp mv rm rmdir mkdir mktemp touch chmod ln kill pkill ps lsof
+""")
 
-def annotate_commands(events: pl.DataFrame, more_tools: tuple[str, ...]) -> pl.Series:
-    """`shell_command`: the `Command` flags of a call to a shell tool, and null for every other event."""
+
+def annotate_commands(events: pl.DataFrame, more_tools: tuple[str, ...]) -> list[pl.Series]:
+    """Of a call to a shell tool: `shell_command`, its `Command` flags, and the `program` that does its work."""
     calls = events.select("name", "arguments").with_row_index("row").filter(events.select(IS_CALL).to_series())
     calls = calls.with_columns(polls=matches(calls["name"], f"{_NAMESPACE}{_POLLERS}$"))
     is_shell = matches(calls["name"], f"{_NAMESPACE}{_SHELLS}$|{globs(more_tools)}")
     # A tool named `exec` may run any code, so it is a shell only when it is given a command.
     given_command = where(calls["name"] == "exec", calls["arguments"], lambda texts: texts.str.contains(_COMMAND_VALUE))
     calls = calls.filter(is_shell | calls["polls"] | given_command.fill_null(False))
-    flags = where(~calls["polls"], calls["arguments"], lambda arguments: once_each(arguments, _read).fill_null(0))
-    return spread(flags.fill_null(int(Command.POLLS)), calls["row"], events.height).alias("shell_command")
+    read = where(~calls["polls"], calls["arguments"], lambda arguments: once_each(arguments, _read)).struct.unnest()
+    flags = read["shell_command"].fill_null(calls["polls"].cast(pl.UInt16) * int(Command.POLLS))
+    return [spread(column, calls["row"], events.height) for column in (flags, read["program"])]
 
 
 def command_text(arguments: pl.Expr) -> pl.Expr:
@@ -102,16 +116,45 @@ def _read(arguments: pl.Series) -> pl.Series:
         Command.POLLS: (text == "") | interrupts | pl.col("arguments").str.contains('"is_input": ?"?true'),
         Command.INTERRUPTS: interrupts,
         Command.REPRODUCES: bare.str.contains(r"[ /_]repro(?:duc[a-z]+)?[_.0-9]"),
+        Command.SILENCED: bare.str.contains("2> ?/dev/null"),
     }
     commands = arguments.to_frame("arguments").with_columns(text=command_text(pl.col("arguments")).str.strip_chars())
-    return flags_of(commands.with_columns(bare=_bare(commands["text"])), tests)
+    commands = commands.with_columns(bare=_bare(commands["text"]))
+    return pl.DataFrame(
+        {"shell_command": flags_of(commands, tests), "program": _programs(commands["bare"])}
+    ).to_struct()
+
+
+def _programs(bare: pl.Series) -> pl.Series:
+    """A utility counts only where nothing else runs. Nothing tells which of two programs failed, so both are named."""
+    starts = bare.str.replace_all(_SUBSTITUTION, "").str.extract_all(_PROGRAM)
+    found = starts.to_frame("start").with_row_index("row").explode("start", empty_as_null=False)
+    found = found.select("row", name=once_each(found["start"], _program_name)).drop_nulls()
+    main = ~matches(found["name"], f"^{_UTILITIES}$")
+    found = found.filter(main | ~found["row"].is_in(found["row"].filter(main).implode()))
+    first, last, name = pl.col("first"), pl.col("last"), pl.col("name")
+    named = (
+        found.group_by("row").agg(first=name.min(), last=name.max(), count=name.n_unique()).filter(pl.col("count") < 3)
+    )
+    names = named.select(pl.when(first == last).then(first).otherwise(first + ", " + last)).to_series()
+    return spread(names, named["row"], len(bare))
+
+
+def _program_name(starts: pl.Series) -> pl.Series:
+    start = pl.lit(starts)
+    name = pl.coalesce(start.str.extract("(pnpm|yarn) run [^ ]*$"), start.str.extract("[A-Za-z][A-Za-z0-9_.+-]*$", 0))
+    name = name.str.replace("^(python|pip)[0-9.]+$", "$1")
+    return pl.select(pl.when(~name.str.contains(f"^{_SHELL_WORDS}$")).then(name)).to_series()
 
 
 def _bare(commands: pl.Series) -> pl.Series:
     """The commands with only their structure: no `bash -c` around them, no here-documents, nothing in quotes."""
-    inner = where(
-        commands.str.contains(_WRAPPER),
-        commands,
-        lambda texts: texts.str.replace(_WRAPPER, "").str.strip_chars_end("'\""),
+    rows = commands.str.contains(_WRAPPER).arg_true()
+    inner = commands.gather(rows).str.replace(_WRAPPER, "").str.strip_chars_end("'\"")
+    return (
+        commands.clone()
+        .scatter(rows, inner)
+        .str.replace_all(_HEREDOC, "")
+        .str.replace_all(_QUOTED, " ")
+        .str.strip_chars()
     )
-    return inner.fill_null(commands).str.replace_all(_HEREDOC, "").str.replace_all(_QUOTED, " ").str.strip_chars()

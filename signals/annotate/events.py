@@ -22,7 +22,7 @@ from .searches import annotate_rules, searches
 from .tools import annotate_tool_replies
 
 # Raise one when a change to the code alters an annotation: the second for those of `CLAIM_SCHEMA`.
-VERSION, _CLAIMS_VERSION = "2", "7"
+VERSION, _CLAIMS_VERSION = "3", "8"
 
 # A stored batch may lack any of these.
 CLAIM_SCHEMA = pl.Schema(
@@ -43,7 +43,7 @@ def annotate(events: pl.DataFrame, settings: SignalSettings) -> pl.DataFrame:
     """Add compact codes for what the text says, so that scoring needs no text. Only `PROBLEM_SCHEMA` quotes it."""
     annotated = events.with_columns(
         *annotate_replies(events),
-        annotate_commands(events, settings.shell_tools),
+        *annotate_commands(events, settings.shell_tools),
         annotate_outputs(events),
         *annotate_tool_replies(events),
         *annotate_rules(events, settings.rules),
@@ -61,6 +61,7 @@ def annotation_version(settings: SignalSettings) -> str:
 def _annotate_claims(events: pl.DataFrame, settings: ClaimSettings) -> pl.DataFrame:
     """Add `CLAIM_SCHEMA`, and fill `state_diff` where a verdict has states."""
     columns = {name: pl.repeat(None, events.height, dtype=dtype, eager=True) for name, dtype in CLAIM_SCHEMA.items()}
+    columns["program"] = events["program"]
 
     def rows(kind: str, *names: str) -> pl.DataFrame:
         return events.lazy().with_row_index("row").filter(type=kind).select("row", *names).collect()

@@ -29,13 +29,12 @@ _KINDS = {
     ),
     "environment": any_of(
         WORDINGS[Output.ENVIRONMENT],
-        WORDINGS[Output.MISSING_TOOL],
         r"timed? ?out\b|deadline exceeded|modified since|\bspawn\b|posix_spawn|overloaded|rate.?limit|usage limit",
         r"(?:unable|failed) to (?:connect|fetch)|not connected|\bno [\w ]+ connected|disconnected|fetch failed",
         r"connection (?:closed|error|lost|failed)|network error|socket hang up|transport (?:closed|error)",
         r"(?:http|status(?: code)?|error):? \(?(?:40[1238]|429|5\d\d)\b|internal (?:server )?error|\bapi error",
         r"unauthori[sz]ed|forbidden|access denied|authenticat|(?:invalid|expired) (?:session|token|api key)",
-        r"(?:session|token) (?:has )?expired|unavailable|try again later|cannot access a \S+ url",
+        r"(?:session|token) (?:has )?expired|unavailable|try again later|cannot access a [^\s]+ url",
     ),
     "missing": any_of(
         r"not found|does(?: not|n't) exist|no such|\bno \w+ found|\bunknown \w+|\b404\b|ENOENT|EISDIR|is a directory",
@@ -56,7 +55,7 @@ _PATH = any_of(r" [\w.~@-]*(?:/[\w.@-]*\w)+")
 
 
 def annotate_failures(events: pl.DataFrame) -> pl.Series:
-    """The `TOOL_FAILURE` of each result that has a status or an output. `events` has `tool_reply`."""
+    """The `TOOL_FAILURE` of each result that has a status or an output, given `tool_reply` and `shell_output`."""
     output, status = pl.col("output"), pl.col("exit_code")
     worded = pl.col("tool_reply").is_not_null() | output.str.contains(_UNFLAGGED)
     marks = events.select(
@@ -64,7 +63,9 @@ def annotate_failures(events: pl.DataFrame) -> pl.Series:
         known=IS_RESULT & pl.any_horizontal(pl.col("output", "is_error", "exit_code").is_not_null()),
     )
     kinds = where(marks["failed"], events["output"], _read)
-    return marks.select(tool_failure=pl.when("known").then(kinds.fill_null("none"))).to_series()
+    lacks_tool = kinds.is_in(["missing", "other"]) & ((events["shell_output"] & int(Output.MISSING_TOOL)) != 0)
+    kind = pl.when(lacks_tool).then(pl.lit("environment", TOOL_FAILURE)).otherwise(kinds.fill_null("none"))
+    return marks.select(tool_failure=pl.when("known").then(kind)).to_series()
 
 
 def _read(outputs: pl.Series) -> pl.Series:

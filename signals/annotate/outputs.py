@@ -71,7 +71,7 @@ WORDINGS = {
         _OPENING + r"(?:The user doesn't want to|\[Request interrupted|Sibling tool call errored)",
         _OPENING + r"(?:Cancelled: |aborted\s*\z)",
         _OPENING + "(?:Permission (?:to use|for this)|Claude requested permissions|This command requires approval)",
-        _OPENING + "(?:PreToolUse:|Operation stopped by hook)",
+        _OPENING + r"(?:PreToolUse:|Operation stopped by hook|Hook [\w:]+ (?:denied|blocked))",
         rf"\A[\w :,.'-]*(?:{_STOPPED} by (?:the )?user|[Uu]ser (?:has )?(?:{_STOPPED}|did not approve))[^\n]*\s*\z",
         r'\A\s*\[Your command "',
     ),
@@ -136,12 +136,14 @@ WORDINGS = {
         r"^[\w./-]+\.(?:c|cc|cpp|h|hpp|java|swift):\d+(?::\d+)?: (?:fatal )?error|undefined reference to",
         r"\berror (?:TS|CS)\d+:|Compilation failed|ERROR collecting |errors? during collection",
         "Test suite failed to run|Failed to import test module|ImportError while loading conftest",
+        "# Unhandled error between tests",
     ),
     Output.FINDINGS: any_of(
         r"^[= ]*[1-9]\d* failed\b|^FAILED (?:\(|[\w./-]+::)|^ *--- FAIL: |^ ?FAIL(?:\t|: | +[\w./-]+|$)",
         r"^AssertionError\b",
         r"^ *Test(?:s| Files| Suites):? +[1-9]\d* failed|^ *[1-9]\d* failing$|^ *not ok \d|^test result: FAILED",
         r"\d examples?, [1-9]\d* failures?|Tests run: \d+, Failures: [1-9]|tests? completed, [1-9]\d* failed",
+        r"^(?:[\w@/:-]+: )? ?(?:\(fail\) |[1-9]\d* fail$)|^[#ℹ] fail [1-9]|\d assertions, [1-9]\d* failures",
         r"^Found [1-9]\d* (?:errors?|diagnostics?)\b|^✖ \d+ problems?|^[1-9]\d* issues:",
     ),
     # A build tool or a runner says that what it ran failed.
@@ -169,8 +171,8 @@ WORDINGS = {
 # An output that the log does not flag as failed is read only if it holds one of these. `_` stands for a space.
 # Keep them to 100: past that, the search changes its method and takes three times as long.
 _HINT_LIST = """
-    rror: rror[ Error_ npm_err ERR! ERROR FATAL fatal: FAIL _failed _failing not_ok AssertionError Exception Traceback
-    panic ion_fault core_dump Node.js_v error_TS undefined_ref Found_ _problem _issues: _failure Failures: .go:
+    rror: rror[ Error_ npm_err ERR! ERROR FATAL fatal: FAIL _fail (fail) not_ok AssertionError Exception Traceback
+    panic ion_fault core_dump Node.js_v error_TS undefined_ref Found_ _problem _issues: Failures: .go:
     Failed_to exit_status ***_ ELIFE Exit_code code_1 code_2 code>1 _collection conftest o_such ot_found annot_ an't_
     ould_not ouldn't nvalid_ nknown_ nrecogni illegal_op sh:_ sed:_ git:_ grep:_ (eval): _a_directory File_exists
     missing_op syntax_err o_module not_inst not_recog nable_to running_ >running< new_output timed_out /o_timeout
@@ -200,8 +202,9 @@ def _read_edges(outputs: pl.Series) -> pl.Series:
 
 
 def _read(outputs: pl.Series) -> pl.Series:
-    plain = where(outputs.str.contains(r"[\x1b\r]"), outputs, lambda texts: texts.str.replace_all(TERMINAL_CODES, ""))
-    texts = plain.fill_null(outputs).str.replace_all(_QUOTED_LINES, "")
+    rows = outputs.str.contains(r"[\x1b\r]").arg_true()
+    plain = outputs.clone().scatter(rows, outputs.gather(rows).str.replace_all(TERMINAL_CODES, ""))
+    texts = plain.str.replace_all(_QUOTED_LINES, "")
     # One pass for each pattern: joined, they overflow the engine's cache and run at a tenth of the speed.
     tests = {flag: pl.col("text").str.contains(f"(?m){pattern}") for flag, pattern in WORDINGS.items()}
     return flags_of(texts.to_frame("text"), tests)

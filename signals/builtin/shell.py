@@ -15,7 +15,7 @@ _BEGINNINGS = {
 
 
 @signal(
-    version="1",
+    version="2",
     title="Shell recovery",
     description="How quickly the agent gets past its own shell errors: 1 at once or with none, 0 if it never does.",
     indexes=("task",),
@@ -66,7 +66,7 @@ _REASONS = {
 
 
 @signal(
-    version="1",
+    version="2",
     title="Shell success",
     description="The share of shell calls that did not fail by the model's fault.",
     indexes=("turn",),

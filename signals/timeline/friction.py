@@ -12,15 +12,19 @@ from ..rows import (
     OPENS_TURN,
     ROW,
     SESSION,
+    first_case,
     is_set,
     latest,
+    nearest,
     of_type,
+    rows_of,
     spread,
     starts,
     upcoming,
 )
 from ..schema import TOKEN_COLUMNS, TYPICAL_PRICES
 from ..spec import Sessions
+from .shell import edits
 
 # The signals whose lost units a kind of incident can account for.
 _COSTS_UNITS_OF = {
@@ -58,7 +62,7 @@ _SHELL_REASONS = {
     "findings": "tests or a linter reported problems",
     "misuse": "a command had a wrong path, flag or syntax",
     "crash": "code crashed or did not build",
-    "failed": "a command failed with no clear message",
+    "failed": "a command failed",
     "environment": "the network, disk, memory or access failed",
     "missing_tool": "the machine lacks a tool or package",
     "timed_out": "a command ran out of time",
@@ -71,6 +75,7 @@ _LONGEST_STEP = 300  # seconds; a longer gap is someone away from the keyboard
 
 _WEIGHTS = (("cost_usd", "all_cost"), ("tokens", "all_tokens"))
 _INDEX, _NAME, _FAILURE = pl.col("index"), pl.col("name"), pl.col("failure")
+_CUT_OFF = ((_FAILURE == "stopped") | (pl.col("shell_outcome") == "refused")).fill_null(False)
 
 
 def friction_facts(sessions: Sessions, units: pl.DataFrame) -> pl.DataFrame:
@@ -79,7 +84,9 @@ def friction_facts(sessions: Sessions, units: pl.DataFrame) -> pl.DataFrame:
     turn = pl.when(BY_MAIN_AGENT).then(pl.col("opens").cum_sum()).forward_fill()
     began = BY_MAIN_AGENT & (turn != turn.shift()).fill_null(True)
     turns = acts.select("owner", agent_turns=began).group_by("owner").agg(pl.col("agent_turns").sum().cast(pl.Int64))
-    found = pl.concat([_failures(acts), _stops(acts), _complaints(acts)], how="diagonal_relaxed").sort("row")
+    found = pl.concat(
+        [_failures(acts, sessions.timeline), _stops(acts), _complaints(acts)], how="diagonal_relaxed"
+    ).sort("row")
     found = pl.concat([_with_ends(acts, found), _loops(acts)], how="diagonal_relaxed")
     found = _with_losses(_with_spending(acts, found), units).sort("session", "index", "kind")
     listed = found.select("session", friction=pl.struct(pl.col(f.name).cast(f.dtype) for f in INCIDENT.fields))
@@ -88,23 +95,18 @@ def friction_facts(sessions: Sessions, units: pl.DataFrame) -> pl.DataFrame:
 
 def _acts(sessions: Sessions) -> pl.DataFrame:
     """Requests, calls with their results, messages and stops, agent by agent: `session` is the agent here."""
-    timeline, result = sessions.timeline, ROW + pl.col("result_index") - _INDEX
+    timeline = sessions.timeline
     tokens = pl.sum_horizontal(pl.col(name) * price for name, price in zip(TOKEN_COLUMNS, TYPICAL_PRICES, strict=True))
-    acts = (
-        timeline.lazy()
-        .select(
-            *("session", "index", "type", "subagent", "simulated", "ts", "name", "label", "closing", "answers_index"),
-            *("result_index", "program", "checksum", "shell_command", "shell_outcome", "malformed", "cost_usd"),
-            result=result,
-            tokens=tokens,
-            opens=OPENS_TURN,
-        )
-        .filter(of_type("assistant", "tool_call", "user", "interrupt", "system"))
-        .collect()
-    )
-    results = timeline.select(
-        "problem", "tool_reply", "shell_output", failure="tool_failure", result_checksum="checksum"
-    )
+    acts = timeline.select(
+        *("session", "index", "type", "subagent", "simulated", "ts", "name", "label", "closing", "answers_index"),
+        *("result_index", "program", "checksum", "shell_command", "shell_outcome", "malformed", "cost_usd"),
+        "call_role",
+        result=ROW + pl.col("result_index") - _INDEX,
+        tokens=tokens,
+        opens=OPENS_TURN,
+        silent=of_type("assistant") & pl.col("asks").is_null(),  # a request with no words, or only thoughts
+    ).filter(of_type("assistant", "tool_call", "user", "interrupt", "system"))
+    results = timeline.select(failure="tool_failure", result_checksum="checksum")
     acts = acts.hstack(results.select(pl.all().gather(acts["result"])))
     stops, keys = sessions.interrupts, acts.select(_key(_INDEX)).to_series()
 
@@ -137,26 +139,45 @@ def _key(index: pl.Expr) -> pl.Expr:
     return SESSION.cast(pl.Int64) * 2**32 + index
 
 
-def _failures(acts: pl.DataFrame) -> pl.DataFrame:
+def _failures(acts: pl.DataFrame, timeline: pl.DataFrame) -> pl.DataFrame:
     problem, is_shell, outcome = pl.col("problem"), pl.col("is_shell"), pl.col("shell_outcome")
-    if acts["polls"].any():  # a command that ran on shows its error to a later poll
-        running = (pl.col("shell_output") & int(Output.RUNNING)) != 0
-        later = upcoming(problem, pl.col("polls") & ~running & problem.is_not_null())
-        acts = acts.with_columns(problem=pl.when(running).then(later).otherwise(problem))
-    said = problem.str.splitn("\t", 2).struct
-    speaks = said[1].is_not_null()
+    calls = acts.filter((pl.col("failed") & ~pl.col("stopped")) | pl.col("polls"))
+    calls = calls.hstack(
+        timeline.select(pl.col("problem", "tool_reply", "shell_output", "exit_code").gather(calls["result"]))
+    )
+    # A command that ran on shows its error to a later poll.
+    running = ((pl.col("shell_output") & int(Output.RUNNING)) != 0).fill_null(False)
+    later = upcoming(problem, pl.col("polls") & ~running & (problem != ""))
+    shown = (problem != "") & pl.col("exit_code").is_not_null()
+    ends_in_stop = acts["type"].gather(nearest(acts, calls["row"], ~IS_CALL & ~pl.col("silent"), later=True))
+    calls = calls.with_columns(
+        problem=pl.when(running & ~shown.fill_null(False)).then(later.fill_null(problem)).otherwise(problem),
+        by_user=_CUT_OFF & ends_in_stop.eq_missing("interrupt"),
+    )
+    said = problem.replace("", None).str.splitn("\t", 2).struct
     cancelled = (problem.str.contains(_WITH_A_SIBLING) & (_FAILURE == "stopped")).fill_null(False)
     invented = (pl.col("tool_reply") == "unknown_tool").fill_null(False)
     # The words of these differ by run, and add nothing to the outcome.
     wordless = cancelled | invented | outcome.is_in(["findings", "timed_out"]).fill_null(False)
+    # What the harness says of a command is no matter of the program in it.
+    ran = is_shell & (outcome != "refused")
+    checks, status = (pl.col("shell_command") & int(Command.CHECKS)) != 0, pl.col("exit_code")
+    silence = pl.concat_str(
+        pl.lit("failed, with no error in the log"),
+        pl.when(status > 2).then(pl.format(" (status {})", status)),
+        ignore_nulls=True,
+    )
+    silence = pl.when(checks).then(pl.lit(_SHELL_REASONS["findings"])).otherwise(silence)
     # A cancelled command never ran, so no shell failed.
-    return acts.filter("failed", ~pl.col("stopped"), ~(cancelled & is_shell)).select(
+    return calls.filter("failed", ~pl.col("stopped"), ~pl.col("by_user"), ~(cancelled & is_shell)).select(
         "row",
         kind=pl.when(is_shell).then(pl.lit("shell_failure")).otherwise(pl.lit("tool_error")),
         tool=pl.when(~cancelled & ~invented).then(
-            pl.coalesce(pl.when(is_shell).then(pl.coalesce(pl.when(speaks).then(said[0]), "program")), _NAME)
+            pl.coalesce(pl.when(ran & said[1].is_not_null()).then(said[0]), pl.when(ran).then("program"), _NAME)
         ),
-        wording=pl.when(~wordless).then(pl.coalesce(said[1], said[0])),
+        wording=pl.when(~wordless).then(
+            pl.coalesce(said[1], said[0], pl.when((outcome == "failed") & (problem == "")).then(silence))
+        ),
         reason=pl.when(cancelled)
         .then(pl.lit("a call was cancelled, as one beside it failed"))
         .when(invented)
@@ -169,26 +190,31 @@ def _failures(acts: pl.DataFrame) -> pl.DataFrame:
 
 
 def _stops(acts: pl.DataFrame) -> pl.DataFrame:
-    acts = acts.filter(SESSION.is_in(acts.filter("stopped")["session"].implode()))
-    is_call, ordinary, doing = pl.col("is_call"), pl.col("ordinary"), pl.coalesce("program", "name")
-    acted = of_type("assistant", "tool_call") | pl.col("opens")
-    # A refusal's own mark follows it, perhaps after calls that were made beside the refused one.
-    refused = latest(is_call, (is_call & pl.col("stopped")) | of_type("assistant") | pl.col("opens"))
-    tool = pl.when(is_call).then(doing).otherwise(latest(pl.when(is_call).then(doing), acted))
-    acts = acts.with_columns(tool=tool, refused=refused, idle=latest(of_type("user"), acted))
-    return acts.filter("stopped", is_call | ~is_set("refused")).select(
+    acts = acts.filter(SESSION.is_in(acts.filter("stopped")["session"].implode()), ~pl.col("silent"))
+    is_call, stopped, ordinary = pl.col("is_call"), pl.col("stopped"), pl.col("ordinary")
+    doing, spoke = pl.coalesce("program", "name"), of_type("assistant") | pl.col("opens")
+    cut_off = is_call & (_CUT_OFF | pl.col("result_index").is_null())
+    acts = acts.with_columns(
+        # A refusal's own mark follows it, perhaps after calls that were made beside the refused one.
+        again=latest(is_call, (is_call & stopped) | spoke) | ((stopped & ~is_call).shift() & ~starts("session")),
+        tool=pl.when(is_call).then(doing).otherwise(latest(pl.when(is_call).then(doing), cut_off | spoke)),
+        working=latest(is_call, is_call | spoke),
+        writing=latest(of_type("assistant"), of_type("assistant", "user", "system")),
+    )
+    cases = (
+        (ordinary & _NAME.str.contains("(?i)plan"), "the user did not accept the plan as it stood"),
+        (ordinary, "the user passed over a plan or a question"),
+        (is_call, "the user refused the call"),
+        (pl.col("tool").is_not_null(), "the user stopped the call as it ran"),
+        (pl.col("working"), "the user stopped the agent between calls"),
+        (pl.col("writing"), "the user stopped the agent as it wrote"),
+        (pl.lit(True), "the user stopped the agent before it answered"),
+    )
+    return acts.filter(stopped, is_call | ~is_set("again")).select(
         "row",
         "tool",
         kind=pl.when(is_call).then(pl.lit("refusal")).otherwise(pl.lit("interrupt")),
-        reason=pl.when(ordinary)
-        .then(pl.lit("the user sent a plan back or declined a question"))
-        .when(is_call)
-        .then(pl.lit("the user refused the call"))
-        .when(pl.col("tool").is_not_null())
-        .then(pl.lit("the user stopped the agent at or after the call"))
-        .when("idle")
-        .then(pl.lit("the user stopped the agent before it answered"))
-        .otherwise(pl.lit("the user stopped the agent as it wrote")),
+        reason=first_case(cases, pl.String),
         free=ordinary,
     )
 
@@ -197,32 +223,27 @@ def _complaints(acts: pl.DataFrame) -> pl.DataFrame:
     """Corrections too: they cost the same units, and the two are easily mistaken for each other."""
     label = pl.col("label").cast(pl.String)
     objects = IS_MESSAGE & label.is_in(["complaint", "correction"]) & pl.col("answers_index").is_not_null()
-    marks = {"stop": pl.col("stopped"), "call": pl.col("is_call"), "act": BY_MAIN_AGENT, "start": pl.col("opens")}
-    rows = acts.select(**{name: pl.when(mark).then("row").forward_fill() for name, mark in marks.items()})
-    replies = acts.select("row").hstack(rows).filter(acts.select(objects).to_series())
-    turn = rows["start"].gather(replies["act"])
+    rows = rows_of(acts, objects)
+    act = nearest(acts, rows, BY_MAIN_AGENT)
+    turn = nearest(acts, act, pl.col("opens"))
 
-    def last(column: str, mark: str) -> pl.Expr:
-        """In the turn that the message answers."""
-        return pl.when(pl.col(mark) >= turn).then(acts[column].gather(replies[mark]))
+    def last(where: pl.Expr) -> pl.Series:
+        """The row in the turn that the message answers."""
+        found = nearest(acts, rows, where)
+        return pl.select(pl.when(found >= turn).then(found)).to_series()
 
-    stopped, failed, closing = last("stopped", "stop"), last("failed", "call"), last("closing", "act")
+    call, closing = last(pl.col("is_call")), acts["closing"].gather(last(BY_MAIN_AGENT & ~pl.col("silent")))
     cases = (
-        (stopped, "the user had stopped the agent"),
-        (failed, "the turn's last call, which failed"),
+        (last(pl.col("stopped")).is_not_null(), "the user had stopped the agent"),
+        (acts["failed"].gather(call), "the agent's last call failed"),
         (closing == "done", "the agent said that it was done"),
         (closing == "question", "the agent asked a question"),
-        (failed.is_not_null(), "the turn's last call"),
-        (pl.lit(True), "a reply with no call"),
+        (last(edits(acts)).is_not_null(), "the agent edited files"),
+        (call.is_not_null(), "the agent only read or ran things"),
+        (rows.is_not_null(), "a reply with no call"),
     )
-    after = pl.coalesce(pl.when(test).then(pl.lit(words)) for test, words in cases)
-    return replies.select(
-        "row",
-        kind=pl.lit("complaint"),
-        tool=pl.when(after.is_in([cases[1][1], cases[4][1]])).then(last("name", "call")),
-        reason="a complaint or correction after " + after,
-        free=False,
-    )
+    after = first_case(((pl.lit(test), words) for test, words in cases), pl.String)
+    return pl.select(row=rows, kind=pl.lit("complaint"), reason="a complaint or correction after " + after, free=False)
 
 
 def _loops(acts: pl.DataFrame) -> pl.DataFrame:

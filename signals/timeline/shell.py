@@ -81,12 +81,17 @@ def _excuse_requested(events: pl.DataFrame, outcome: pl.Series) -> pl.Series:
     """
     asks = of_type("user") & pl.col("subagent").is_null()
     fails = pl.col("outcome").is_in(["crash", "failed"]).fill_null(False)
-    edits = IS_CALL & pl.lit(matches(events["name"], "(?i)edit|write|patch|replace|create"))
-    first = count_since(fails | edits, asks | starts("session")) == 1
+    first = count_since(fails | edits(events), asks | starts("session")) == 1
     shows = _command(Command.REPRODUCES) | (first & latest(IS_MESSAGE, asks))
     requested = fails & latest(pl.col("wants_error"), asks) & shows
     excused = pl.when(requested).then(pl.lit("requested", OUTCOME)).otherwise("outcome")
     return events.with_columns(outcome=outcome).select(excused).to_series()
+
+
+def edits(events: pl.DataFrame) -> pl.Expr:
+    """The calls of tools that are named for changing files."""
+    named = matches(events["name"], "(?i)edit|write|patch|replace|create_?file|^create$")
+    return (IS_CALL & (pl.col("call_role") == "other") & named).fill_null(False)
 
 
 def _absorb_polls(calls: pl.DataFrame) -> pl.DataFrame:
@@ -117,13 +122,16 @@ def _outcome() -> pl.Expr:
     """The first case that applies. Where the log has no status, or the command hides it, the output decides."""
     failed = (_STATUS != 0).fill_null(is_set("is_error") | _output(Output.BAD_STATUS))
     says_no = failed & _command(Command.PROBES) & (_STATUS.fill_null(1) == 1)
-    shows_content = _command(Command.DISPLAYS) & ~_output(Output.MISUSE | Output.MISSING_TOOL | Output.TIMED_OUT)
+    cut_short = _output(Output.TIMED_OUT) & (_STATUS != 0).fill_null(True)
+    shows_content = _command(Command.DISPLAYS) & ~_output(Output.MISUSE | Output.MISSING_TOOL) & ~cut_short
+    # `ls x 2>/dev/null` asks whether x is there.
+    looks = _command(Command.SILENCED) & (_STATUS.fill_null(1) <= 2) & ~_output(Output.ERROR)
     tolerated = ~failed & (_command(Command.EXPECTS_FAILURE) | _output(Output.PRINTS_STATUS))
     cases = [
         (_output(Output.REFUSED) & (_STATUS != 0).fill_null(True), "refused"),
         ((_STATUS == 0) & ~_command(Command.MASKS), "ok"),
         (shows_content & ~failed, "ok"),
-        (shows_content & says_no, "answer"),
+        (shows_content & (says_no | looks), "answer"),
         (_output(Output.BUILD_BROKEN) & ~_output(Output.ENVIRONMENT), "crash"),
         (_output(Output.FINDINGS) & ~_output(Output.BUILD_BROKEN), "findings"),
         (_output(Output.TIMED_OUT) | (_STATUS == _TIMEOUT_STATUS), "timed_out"),

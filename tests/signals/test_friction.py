@@ -21,6 +21,8 @@ def test_errors_that_differ_only_in_their_particulars_are_one_cause():
         "Unknown skill": ["Unknown skill: commit", "Unknown skill: review-doc"],
         "Order … is already shipped": ["Order #W123 is already shipped.", "Order 'A-7' is already shipped. Ask again."],
         "Found … matches": ["Found 2 matches. Give more context.\nraise Error: x", "Found 31 matches."],
+        "Invalid line range parameter": ["Invalid `line_range` parameter: [3, 1]"],
+        "No match found, as … was not there": ["ERROR:\nNo match found, as `a\nb: c` was not there"],
         "Request failed with status (404)": ["Request failed with status 404"],
         "Request failed with status (429)": ["Request failed with status 429"],
     }
@@ -48,6 +50,60 @@ def test_a_shell_failure_goes_by_its_program_and_its_most_telling_line():
         ("rg", "command not found"),
     ]
     assert found["lost:bash_success"].fill_null(0).to_list() == [1, 1, 1, 1, 0]
+
+
+def test_a_failure_in_a_compound_command_is_not_put_on_the_wrong_program():
+    trace = "Traceback (most recent call last):\n  File 'x'\nValueError: empty"
+    cases = {
+        ("printf 'a b' | vault put x | sed -n 1p", "error: store is sealed"): ("vault", "store is sealed"),
+        ("cat > a.go <<'EOF'\nmain\nEOF\ngo run a.go", "./a.go:3:1: undefined: Foo"): ("go", "undefined name"),
+        ("K=$(gh auth token)\ncurl -s x | python3 -c 'pass'", trace): ("python", "ValueError"),
+        ("pnpm run build", "a.ts(1,2): error TS2304: Cannot find name 'x'."): ("tsc", "Cannot find name"),
+        ("pnpm run build", "error: disk image is stale"): ("pnpm", "disk image is stale"),
+        ("terraform init && helm up", "error: bad chart"): ("helm, terraform", "bad chart"),
+        ("git init; terraform init; helm up", "error: bad chart"): ("bash", "bad chart"),
+        ("make; git tag v1", "fatal: tag 'v1' already exists"): ("git", "tag … already exists"),
+        ("rm -r x", "Hook guard denied the call"): ("bash", "Hook guard denied the call"),
+    }
+    found = incidents([user(), *(shell(command, output, 1) for command, output in cases)])
+    assert found.select("tool", "wording").rows() == list(cases.values())
+
+
+def test_a_cause_is_never_progress_data_or_a_mere_exit_status():
+    progress = "".join(f"step {n} is under way\n" for n in range(8))
+    cases = {
+        (f"3 errors seen in a.md\n{progress}the lint hook failed (code 1)", 1): "the lint hook failed",
+        ('{"errors":[{"message":"Field is gone"}],"data":null}', 1): "Field is gone",
+        (
+            'warning: no such host\nThe lock is held by us\nerror: script "x" exited with code 1',
+            1,
+        ): "The lock is held by us",
+        ("Debian GNU Linux", 1): "failed, with no error in the log",
+        ("exit status 7", 7): "failed, with no error in the log (status 7)",
+    }
+    found = incidents([user(), *(shell("deploy", output, status) for output, status in cases)])
+    assert found["wording"].to_list() == list(cases.values())
+
+
+def test_failing_tests_and_a_quiet_look_for_a_file_are_no_incidents():
+    tests = "error: expect(received).toBe(expected)\n(fail) adds [1ms]\n 2 pass\n 1 fail"
+    assert incidents([user(), shell("bun test", tests, 1), shell("ls a 2>/dev/null", "", 2)]).is_empty()
+
+
+def test_an_interrupt_goes_by_what_was_under_way_and_counts_once():
+    stop, command = {"type": "interrupt"}, {"type": "system", "text": "<command-name>/review</command-name>"}
+    found = incidents(
+        [user(), shell("make", "aborted by user after 3s"), agent(None), stop, stop],
+        [user(), call(), result(), agent(None), stop],
+        [user(), agent("First I"), stop],
+        [user(), agent(), command, stop],
+    )
+    assert found.select("kind", "tool", "reason").rows() == [
+        ("interrupt", "make", "the user stopped the call as it ran"),
+        ("interrupt", None, "the user stopped the agent between calls"),
+        ("interrupt", None, "the user stopped the agent as it wrote"),
+        ("interrupt", None, "the user stopped the agent before it answered"),
+    ]
 
 
 def test_spending_runs_until_the_tool_works_and_is_never_counted_twice():
@@ -93,10 +149,14 @@ def test_a_loop_is_the_same_call_with_the_same_result_three_times_running():
 
 def test_complaints_go_by_what_they_followed():
     turns = [*failing("No."), agent("Hm."), user("complaint"), agent("Done. All tests pass."), user("correction")]
+    for name in ("Edit", "TodoWrite"):
+        turns += [call(name), result(), call(), result(), agent("Hm."), user("complaint")]
     found = incidents([user(), *turns, agent("Hm."), user("complaint")]).filter(kind="complaint")
     assert found.select("tool", "reason", "lost:no_steering").rows() == [
-        ("edit", "a complaint or correction after the turn's last call, which failed", 1),
+        (None, "a complaint or correction after the agent's last call failed", 1),
         (None, "a complaint or correction after the agent said that it was done", 1),
+        (None, "a complaint or correction after the agent edited files", 1),
+        (None, "a complaint or correction after the agent only read or ran things", 1),
         (None, "a complaint or correction after a reply with no call", 1),
     ]
 
