@@ -119,8 +119,11 @@ def bare_page(browser: "Browser", folder: Path) -> float:
 
 def measure(snapshot: Snapshot, scratch: Path) -> dict[str, float]:
     with chromium() as browser:
-        with serving_app(snapshot.folder.path) as url, new_page(browser) as page:
-            times = visit(page, url)
+        started = time.perf_counter()
+        with serving_app(snapshot.folder.path) as url:
+            times = {"the server's start": time.perf_counter() - started}
+            with new_page(browser) as page:
+                times |= visit(page, url)
         times["baseline: an empty Streamlit page"] = bare_page(browser, scratch)
     boards = ("leaderboard", "effects", "costs", "summary")
     direct = seconds(lambda: analyse(snapshot.session_table(), snapshot.settings, only=boards))
