@@ -231,8 +231,8 @@ _RULES = (
     _Rule("secret", rf"""((?:{_OPTION}|{_CLIENTS}){_QUOTE})[^\s"'\\$\[][^\n"'\\]{{3,80}}"""),
     _Rule("secret", rf"""({_OPTION}|{_LOGIN}|{_CLIENTS})[^\s"'\\$<{{\[-]{_WORD}{{3,}}""", _argument),
     _Rule("secret", r"(hooks\.slack\.com/services/|discord(?:app)?\.com/api/webhooks/|[?&]sig=)[A-Za-z0-9/%_-]{8,}"),
-    _Rule("secret", rf"""({_ASSIGNED}[bru]?{_QUOTE})[^\s"'\\$\[{{<,)][^\n"'\\]{{3,}}""", _quoted_value),
-    _Rule("secret", rf"({_ASSIGNED})[^\s\"'`\\,;&<>(){{}}\[\]$\x1b=:](?:{_VALUE}|\$){{3,}}", _bare_value),
+    _Rule("secret", rf"""({_ASSIGNED}[bru]?{_QUOTE})[^\s"'\\$\[{{<,)][^\n"'\\]{{3,}}""", _quoted_value, _ASSIGNED),
+    _Rule("secret", rf"({_ASSIGNED})[^\s\"'`\\,;&<>(){{}}\[\]$\x1b=:](?:{_VALUE}|\$){{3,}}", _bare_value, _ASSIGNED),
     _Rule("secret", r"""(://[^\s/:"'\\\[]*:)[^\s"'\\,<>]{1,100}@""", _url_password),
     _Rule("email", _EMAIL, needs=_AT_DOMAIN),
     _Rule("card", _NUMBER_START + _CARD, _card, needs=f"{_CARD}|{_PHONE}"),
@@ -296,6 +296,13 @@ def _masked(texts: pl.Series, *, digests: bool, salt: str = "") -> pl.Series:
     if texts.null_count() == len(texts) or not len(rows := texts.str.contains(_HINT).arg_true()):
         return texts
     suspects = texts.gather(rows)
+    distinct = suspects.unique()  # agents read the same files again and again
+    masked = _by_rules(distinct, digests, salt)
+    changed = distinct != masked
+    return _with(texts, rows, suspects.replace(distinct.filter(changed), masked.filter(changed)))
+
+
+def _by_rules(suspects: pl.Series, digests: bool, salt: str) -> pl.Series:
     holding = {"": pl.int_range(len(suspects), eager=True)}
     for rule in _RULES:
         if rule.needs not in holding:
@@ -309,5 +316,11 @@ def _masked(texts: pl.Series, *, digests: bool, salt: str = "") -> pl.Series:
             masked = pl.Series([rule.mask(text, matches, digests, salt) for text, matches in pairs], dtype=pl.String)
         else:
             masked = found.str.replace_all(rule.pattern, f"${{1}}[{rule.kind}]")
-        suspects = suspects.scatter(hits, masked)
-    return texts.clone().scatter(rows, suspects)
+        suspects = _with(suspects, hits, masked)
+    return suspects
+
+
+def _with(texts: pl.Series, rows: pl.Series, new: pl.Series) -> pl.Series:
+    """`scatter` would copy every text."""
+    places = pl.int_range(len(texts), eager=True).scatter(rows, pl.int_range(len(new), eager=True) + len(texts))
+    return pl.concat([texts, new], rechunk=True).gather(places)
