@@ -1,19 +1,16 @@
 """From changed files to new batches."""
 
-from collections import defaultdict
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import accumulate, groupby
 
 import polars as pl
 
 from ...signals.schema import LINK_TYPES
 from ..config import Config
-from ..io import files
+from ..io.processes import in_processes
 from ..io.progress import Progress
-from ..io.workers import THREADS, BoundedPool, Workers
+from ..io.workers import CORES, THREADS, BoundedPool, Workers
 from ..readers.buffer import Buffer
 from ..readers.sink import Sink
 from ..settings.mapping import MappingSettings
@@ -27,10 +24,7 @@ from .likeness import trails_of
 from .plausibility import without_impossible
 from .read_file import Reading, read_file
 from .storing import private_rejects, store_events
-
-_TASKS_ON_A_CLUSTER = 64
-_LARGEST_TASK_BYTES = 512 << 20
-_OPENING_BYTES = 1024
+from .tasks import cluster_tasks, group_copies, local_tasks, size_of
 
 
 @dataclass
@@ -55,36 +49,28 @@ class Ingested:
 def ingest(
     folder: StoreFolder, changed: list[Changed], ledger: Ledger, config: Config, workers: Workers, progress: Progress
 ) -> Ingested:
-    known, changed = ledger.records, _longest_copies_first(changed)
-    total = sum(change.stat.size for change in changed)
-    if not workers.is_remote:
-        return _ingest_files(folder, known, config, THREADS, changed, lambda done: progress("Reading", done, total))
-    ingested, tasks = Ingested(), _split(changed, min(total // _TASKS_ON_A_CLUSTER, _LARGEST_TASK_BYTES))
-    for done, result in enumerate(workers.map(partial(_ingest_files, folder, known, config, 1), tasks), 1):
-        ingested.extend([result])
-        progress("Reading", done, len(tasks))
+    groups, total, ingested = group_copies(changed), size_of(changed), Ingested()
+    read = partial(_ingest_files, folder, ledger.records, config)
+    if workers.is_remote:
+        tasks = cluster_tasks(groups)
+        for done, result in enumerate(workers.map(partial(read, 1), tasks), 1):
+            ingested.extend([result])
+            progress("Reading", done, len(tasks))
+        return ingested
+    # A team's own reader may rest on what its program has set up in this process.
+    shares, left = local_tasks(groups, 1 if config.readers else CORES)
+    shared = total - size_of(left)
+    if shares:
+        pace = shared / max(size_of(shares[0]), 1)
+        with in_processes(partial(read, 0), shares[1:]) as others:
+            own = read(0, shares[0], lambda done: progress("Reading", int(done * pace), total))
+            ingested.extend([own, *others])
+    ingested.extend([read(THREADS, left, lambda done: progress("Reading", shared + done, total))])
     return ingested
-
-
-def _longest_copies_first(changed: list[Changed]) -> list[Changed]:
-    """Files that open alike are brought together, so that a short copy is seen to be in a long one, and not read."""
-    alike: dict[object, list[Changed]] = defaultdict(list)
-    for change in changed:
-        opening: object = change.stat.path
-        if not files.is_remote(change.stat.path):
-            with suppress(OSError), files.open_raw(change.stat.path) as file:
-                opening = hash(file.read(_OPENING_BYTES))
-        alike[opening].append(change)
-    return [change for group in alike.values() for change in sorted(group, key=lambda change: -change.stat.size)]
 
 
 def maps_paths(mapping: MappingSettings) -> bool:
     return '"path":"' in mapping.model_dump_json()
-
-
-def _split(changed: list[Changed], size: int) -> list[list[Changed]]:
-    starts = accumulate((change.stat.size for change in changed), initial=0)
-    return [list(task) for _, task in groupby(changed, lambda _: next(starts) // max(size, 1))]
 
 
 def _ingest_files(
@@ -111,7 +97,7 @@ def _ingest_files(
             within, size = -sink.buffer.size, change.stat.size
             ingested.readings.append(read_file(change, known, versions, config, sink, maps_paths=by_path))
             sink.flush_if_full()
-            finished += size
+            report(finished := finished + size)
         size = 0
         sink.flush()
         ingested.extend(pool.drain())

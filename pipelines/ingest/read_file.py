@@ -122,7 +122,8 @@ def _read_log(
         record = replace(record, lines=end.lines, offset=end.offset + end.tail, tail=end.tail, digest=end.digest)
     else:  # other formats need their earlier lines to make sense of later ones
         record = replace(record, empty=not read_source(source, reader, sink, record.file_id))
-        sink.buffer.size += record.offset
+        sink.buffer.unsettled_bytes += record.offset
+        sink.buffer.settle_if_due()
         record = replace(record, companions=json.dumps(source.companions, sort_keys=True))
     covers = tuple(other for other in starts if _is_covered(other, record, versions))
     return Reading(record, None if own else previous, parent, covers, read_again_from, reader.document)

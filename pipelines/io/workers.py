@@ -9,8 +9,9 @@ from typing import Any, Generic, Protocol, TypeVar
 Piece = TypeVar("Piece")
 Done = TypeVar("Done")
 
-# Each thread holds a chunk in memory, and polars spreads each one's work over the cores as well.
-THREADS = min(4, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+# Each process or thread holds a chunk in memory, and polars spreads a thread's work over the cores as well.
+CORES = min(8, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+THREADS = min(4, CORES)
 
 
 class Workers(Protocol):
@@ -38,7 +39,7 @@ class BoundedPool(Generic[Piece, Done]):
 
     def __init__(self, function: Callable[[Piece], Done], threads: int = THREADS) -> None:
         self._function, self._threads = function, threads
-        self._pool = ThreadPoolExecutor(threads)
+        self._pool = ThreadPoolExecutor(max(threads, 1))
         self._running: deque[Future[Done]] = deque()
 
     def put(self, piece: Piece) -> list[Done]:

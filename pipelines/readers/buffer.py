@@ -12,8 +12,10 @@ from .events import Event
 from .identity import identify
 from .native_lines import REJECT_SCHEMA, REJECT_TEXT_CHARS, Lines, decode_blocks, decode_texts
 
+# Each buffer costs a third of a second, whatever its size, as annotating it compiles hundreds of patterns.
 FULL_BYTES = 80 << 20
-_SETTLED_ROWS = 2000
+_EVENT_BYTES = 300  # beside its texts
+_SETTLED_ROWS, _SETTLED_BYTES = 2000, 8 << 20
 
 
 @dataclass
@@ -24,11 +26,13 @@ class Buffer:
     blocks: list[tuple[int, Lines]] = field(default_factory=list)  # file id, native lines
     native_rows: list[tuple[int, str, int, str]] = field(default_factory=list)  # file id, format, line, JSON
     rejects: list[tuple[int, int | None, str, str | None]] = field(default_factory=list)
-    size: int = 0
+    size: int = 0  # of the native lines and rows
+    unsettled_bytes: int = 0  # of the files that `rows` came from
 
     @property
     def is_full(self) -> bool:
-        return self.size >= FULL_BYTES
+        events = self.columns.text_bytes + len(self.columns) * _EVENT_BYTES + self.unsettled_bytes
+        return self.size + events >= FULL_BYTES
 
     @property
     def event_count(self) -> int:
@@ -44,12 +48,13 @@ class Buffer:
 
     def settle_if_due(self) -> None:
         """Only where no event so far will be changed or taken back: between files, or between whole sessions."""
-        if len(self.rows) >= _SETTLED_ROWS:
+        if len(self.rows) >= _SETTLED_ROWS or self.unsettled_bytes >= _SETTLED_BYTES:
             self._settle()
 
     def _settle(self) -> None:
         self.columns.extend(self.rows)
         self.rows.clear()
+        self.unsettled_bytes = 0
 
     def add_reject(self, file_id: int, line: int | None, reason: str, content: bytes | str | None) -> None:
         if isinstance(content, str):

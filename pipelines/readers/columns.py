@@ -28,6 +28,7 @@ from .events import Event
 from .values import number, whole
 
 _JSON_COLUMNS = {*OBJECT_COLUMNS, *STATE_COLUMNS}
+_LONG_COLUMNS = {*PROSE_COLUMNS, *_JSON_COLUMNS}
 _ID_COLUMNS = holding(Holds.ID)
 
 
@@ -35,9 +36,9 @@ class EventColumns:
     """For each field that any event has: its values, and the numbers of the events that they belong to."""
 
     def __init__(self) -> None:
-        self._length = 0
+        self._length = self.text_bytes = 0
         self._values: dict[str, list[Any]] = defaultdict(list)
-        self._prose: dict[str, list[pl.Series]] = defaultdict(list)  # converted at once, to free its memory
+        self._texts: dict[str, list[pl.Series]] = defaultdict(list)  # converted at once, to free their memory
         self._owners: dict[str, list[np.ndarray]] = defaultdict(list)
 
     def __len__(self) -> int:
@@ -61,8 +62,9 @@ class EventColumns:
                 if values[0] is None and values.count(None) == len(values):
                     continue
                 self._owners[name].append(owners)
-                if name in PROSE_COLUMNS:
-                    self._prose[name].append(_column(name, values))
+                if name in _LONG_COLUMNS:
+                    self._texts[name].append(texts := _column(name, values))
+                    self.text_bytes += int(texts.estimated_size())
                 else:
                     self._values[name] += values
         self._length += len(events)
@@ -71,8 +73,8 @@ class EventColumns:
         """Every column of the event table, with those that events do not hold `given`."""
         columns = list(given)
         for name, owners in self._owners.items():
-            if name in PROSE_COLUMNS:
-                values = pl.concat([*self._prose[name], _strings(name, [None])], rechunk=True)
+            if name in _LONG_COLUMNS:
+                values = pl.concat([*self._texts[name], _strings(name, [None])], rechunk=True)
             else:
                 values = _column(name, [*self._values[name], None])
             places = np.full(self._length, len(values) - 1, np.uint32)  # the null at the end

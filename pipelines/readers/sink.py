@@ -60,7 +60,8 @@ class Sink:
 
     def native(self, event: Any, line: int) -> None:
         """One event of the native log, checked as a line of that log is."""
-        self.buffer.native_rows.append((self._file_id, self._format, line, to_json(event)))
+        self.buffer.native_rows.append((self._file_id, self._format, line, text := to_json(event)))
+        self.buffer.size += len(text)
 
     def native_lines(self, lines: Lines) -> None:
         self.buffer.blocks.append((self._file_id, lines))
