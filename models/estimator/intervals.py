@@ -3,6 +3,7 @@
 import gc
 from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Literal
 
 import numpy as np
@@ -42,6 +43,11 @@ class Estimate:
 
 
 UNKNOWN = Estimate(np.nan, np.nan, np.nan)
+
+
+def load_statsmodels() -> None:
+    """It takes a second to import, so a caller with a core to spare does that ahead of the first interval."""
+    import_module("statsmodels.stats.proportion")
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

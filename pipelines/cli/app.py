@@ -1,13 +1,11 @@
 """`tautrace app`."""
 
 import gc
-import os
 import socket
 import sys
 import tomllib
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, suppress
-from importlib import import_module
 from importlib.resources import files
 from typing import Annotated, Any
 from urllib.parse import urlsplit
@@ -36,11 +34,10 @@ def command(
     ] = None,
 ) -> None:
     """Explore the results in a browser. The app listens on this machine only, and asks for its key."""
-    # The estimator's matrices are small, and idle BLAS threads would spin on the cores that the browser needs.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from starlette.middleware import Middleware
     from streamlit import App, cli_util, net_util
 
+    from ...models.estimator.intervals import load_statsmodels
     from ..config import shows_transcripts
     from ..io.access import Access, KeyCheck
     from ..outputs.explorer import explorer_for
@@ -52,7 +49,7 @@ def command(
     hidden = hide_transcripts or not shows_transcripts(config)
     if runs := list_runs(store):
         explorer_for(store, runs[0])
-        import_module("statsmodels.stats.proportion")  # while the sessions are read, or the first filter would wait
+        load_statsmodels()  # while the sessions are read
     else:
         demo = f"`tautrace app --store {DEMO_STORE}`" if list_runs(DEMO_STORE) else "`tautrace demo`"
         hint = f"Nothing is published in {store} yet; the app will show the first `tautrace run`. For the demo: {demo}."

@@ -61,8 +61,11 @@ def ingest(
     shares, left = local_tasks(groups, 1 if config.readers else CORES)
     shared = total - size_of(left)
     if shares:
+        from ...models.estimator.intervals import load_statsmodels  # the other processes do without scipy
+
         pace = shared / max(size_of(shares[0]), 1)
         with in_processes(partial(read, 0), shares[1:]) as others:
+            load_statsmodels()  # while the others start; later, no other core would have work
             own = read(0, shares[0], lambda done: progress("Reading", int(done * pace), total))
             ingested.extend([own, *others])
     ingested.extend([read(THREADS, left, lambda done: progress("Reading", shared + done, total))])
