@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 import polars as pl
 from msgspec.structs import replace
@@ -47,17 +47,23 @@ def hidden_path(path: str) -> str:
     return f"(forgotten {id_digest(path)})"
 
 
+def _names_forgotten_user(forgotten: Collection[str]) -> Callable[[str], bool]:
+    """For paths in which a mapping finds the user, however short the name."""
+    patterns = [re.compile(place.path) for place in known_places(forgotten) if place.path and not place.pattern]
+
+    def is_theirs(path: str) -> bool:
+        matches = filter(None, (pattern.search(path.replace("\\", "/")) for pattern in patterns))
+        return any(user_digest(found[1 if found.re.groups else 0] or "") in forgotten for found in matches)
+
+    return is_theirs
+
+
 def forgotten_among(state: State, ids: pl.Series) -> list[str]:
     members = resolve(ids, state.links).select("stored_id", "session_id")
     named = [session for stored, session in members.rows() if {id_digest(stored), id_digest(session)} & state.forgotten]
     # A path that names the user is hidden before scoring would see it.
-    patterns = [place.path for place in known_places(state.forgotten) if place.path and not place.pattern]
-    files = [
-        file_id
-        for file_id, path in state.ledger.paths().items()
-        for found in (re.search(pattern, path.replace("\\", "/")) for pattern in patterns)
-        if found and user_digest(found[1 if found.re.groups else 0] or "") in state.forgotten
-    ]
+    is_theirs = _names_forgotten_user(state.forgotten)
+    files = [file_id for file_id, path in state.ledger.paths().items() if is_theirs(path)]
     theirs = state.index.filter(pl.col("file_id").is_in(files), pl.col("session_id").is_in(ids.implode()))
     return [*named, *resolve(theirs["session_id"], state.links)["session_id"]]
 
@@ -131,16 +137,20 @@ def remove_from_parts(folder: StoreFolder, state: State, session_ids: list[str])
 
 
 def remove_mentions(state: State) -> None:
-    """Drop the rejects that name a forgotten id, and hide the paths that do."""
+    """Drop the rejects that name a forgotten id or lie in a forgotten user's files, and hide the paths that do."""
     said = state.rejected.select(pl.concat_str("reason", "text", separator=" ", ignore_nulls=True)).to_series()
+    is_theirs = _names_forgotten_user(state.forgotten)
+    files = [record.file_id for record in state.ledger.records if is_theirs(record.path)]
     state.rejected = state.rejected.filter(
-        pl.Series([not mentions_forgotten(text, state.forgotten) for text in said], dtype=pl.Boolean)
+        ~pl.col("file_id").is_in(files),
+        pl.Series([not mentions_forgotten(text, state.forgotten) for text in said], dtype=pl.Boolean),
     )
     # The id could be in the part of a long line that was not kept.
     state.rejected = unquoted(state.rejected, pl.col("text").str.ends_with(CUT).fill_null(False))
     hidden = Ledger(
         replace(record, path=hidden_path(record.path), companions="{}")
-        if not record.path.startswith("(") and mentions_forgotten(f"{record.path} {record.companions}", state.forgotten)
+        if not record.path.startswith("(")
+        and (is_theirs(record.path) or mentions_forgotten(f"{record.path} {record.companions}", state.forgotten))
         else record
         for record in state.ledger.records
     )

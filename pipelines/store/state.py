@@ -7,7 +7,7 @@ from typing import Self
 import polars as pl
 
 from ..readers.native_lines import REJECT_SCHEMA
-from ..settings.mapping import Selector
+from ..settings.mapping import MappingSettings, Selector
 from .batches import INDEX_SCHEMA, Written
 from .ledger import Ledger
 from .links import LINK_SCHEMA
@@ -28,9 +28,8 @@ def _empty(schema: pl.Schema) -> pl.DataFrame:
 _PLACE = "user at "
 
 
-def _places_of_users(snapshot: Snapshot) -> list[str]:
-    places = snapshot.config.mapping.user if snapshot.manifest.forgotten else ()
-    return [_PLACE + place.model_dump_json(exclude_unset=True, exclude={"default"}) for place in places]
+def places_of_users(mapping: MappingSettings) -> list[str]:
+    return [_PLACE + place.model_dump_json(exclude_unset=True, exclude={"default"}) for place in mapping.user]
 
 
 def known_places(forgotten: Collection[str]) -> list[Selector]:
@@ -56,10 +55,11 @@ class State:
         if snapshot is None:
             return cls()
         names = [name for name in STATE_TABLES if name not in without and snapshot.has_state_table(name)]
+        forgotten = snapshot.manifest.forgotten
         return cls(
             ledger=snapshot.ledger,
             batches=list(snapshot.manifest.batches),
-            forgotten={*snapshot.manifest.forgotten, *_places_of_users(snapshot)},
+            forgotten={*forgotten, *places_of_users(snapshot.config.mapping)} if forgotten else set(),
             **{name: snapshot.state_table(name) for name in names},
         )
 

@@ -252,6 +252,30 @@ def test_both_forgotten_arms_of_a_clash_stay_out(logs, store):
     assert held(night(logs, store), "session_id") == [("task-1",)]
 
 
+def test_forgetting_takes_one_arm_of_a_shared_id_or_both(logs, store):
+    lines = runs_of("north", 2, "seq") + runs_of("south", 2, "seq")
+    run_stages([write_log(logs / "log.jsonl", lines)], store)
+    done = forget(store, sessions=["task-0", "task-1@north"])
+    assert (done.sessions, done.not_found) == (3, [])
+    write_log(logs / "log.jsonl", [{**line, "exported": 2} for line in lines])
+    assert held(night(logs, store), "session_id") == [("task-1@south",)]
+
+
+def test_a_forgotten_users_folder_is_not_named_however_short_the_name(logs, store):
+    config = Config.model_validate({"mapping": {"user": {"path": "/team/([^/]+)/"}}})
+    for number, user in enumerate(("ann", "bob")):
+        write_log(logs / "team" / user / "day.jsonl", [*task(number, "north"), {"type": "user", "text": user}])
+    run_stages([logs], store, config)
+    forget(store, users=["bob"])
+    write_log(logs / "team" / "bob" / "later.jsonl", task(2, "north"))
+    for _ in range(2):
+        run = night(logs, store)
+        assert held(run, "session_id") == [("task-0",)]
+        assert [path for path in run.state.ledger.by_path if "bob" in path] == []
+        assert run.state.rejected.height == 1
+        write_log(logs / "team" / "bob" / "day.jsonl", task(1, "north") + task(3, "north"))
+
+
 def test_a_session_that_goes_on_under_another_set_is_still_one(logs, store):
     events = traffic(1)
     for prompt, part in (("v1", events[:4]), ("v2", events[4:])):
