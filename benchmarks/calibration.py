@@ -23,6 +23,7 @@ from tautrace.models.settings import Settings
 from tautrace.models.study import Study
 from tautrace.models.tables.board import board
 from tautrace.models.tables.effects import Effects, effects
+from tautrace.models.tables.failed_checks import with_alerts
 
 NET, COST, RANKS = "net", "cost", "ranks"
 Hit = tuple[str, str, bool]  # what was estimated, for which arm, and whether its interval held the truth
@@ -46,7 +47,8 @@ def _truth(world: World, arms: list[str], signal: str) -> np.ndarray:
 
 def published(world: World) -> Iterator[Hit]:
     """The default estimator, read from the tables that a user gets."""
-    tables = analyse(world.sessions, Settings(**world.settings), only={"leaderboard", "effects", "costs"}).tables
+    settings = with_alerts(Settings(**world.settings), ())  # they move no interval, and take most of the time to find
+    tables = analyse(world.sessions, settings, only={"leaderboard", "effects", "costs"}).tables
     rows = {name: [row for row in table.to_dicts() if row["component"] == "model"] for name, table in tables.items()}
     ranked = [row for row in rows["leaderboard"] if row["rank"]]
     arms = [row["arm"] for row in ranked]

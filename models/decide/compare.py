@@ -27,7 +27,7 @@ from ..reasons import OF_USERS, Lack, Shortfall
 from ..results import table
 from ..sessions import ARM, COST, UNITS, VERDICTS, between
 from ..settings import Settings
-from ..study import Study, in_window
+from ..study import Study, in_window, reused
 from ..tables.board import board
 from ..tables.costs import ranked_costs, scaled_costs
 from ..tables.failed_checks import known_failures
@@ -318,7 +318,10 @@ def _minimum(pair: Pairing, fit: Fit, places: list[int]) -> tuple[Shortfall | No
     if fit.design == "paired":
         needs = [(rules.min_cases, present, Lack.CASES)]
     else:
-        by_user, effective = _clustered_by_user(pair), fit.effective_clusters[:, places].max(axis=1).min()
+        by_user, effective = (
+            _clustered_by_user(pair.study, pair.design),
+            fit.effective_clusters[:, places].max(axis=1).min(),
+        )
         good, bad = (counts[:, places].sum(axis=1).min() for counts in (fit.good, fit.bad))
         needs = [
             # People who used both sides are pairs, as cases are.
@@ -345,13 +348,14 @@ def _values(study: Study, design: Design, metric: str, rows: Mask) -> int:
     return int(design.arms.counts(outcome.rows[outcome.total != 0]).min())
 
 
-def _clustered_by_user(pair: Pairing) -> bool:
+@reused
+def _clustered_by_user(study: Study, design: Design) -> bool:
     """Whether users return, and all of a user's sessions are one cluster."""
-    users = pair.study.labels("user_id")
-    rows = pair.design.rows & users.known
+    users = study.labels("user_id")
+    rows = design.rows & users.known
     codes = users.codes[rows]
-    returning = len(codes) - np.count_nonzero(users.counts(rows)) > 0.2 * pair.design.rows.sum()
-    return bool(returning) and determines(codes, clusters(pair.study, pair.design)[rows])
+    returning = len(codes) - np.count_nonzero(users.counts(rows)) > 0.2 * design.rows.sum()
+    return bool(returning) and determines(codes, clusters(study, design)[rows])
 
 
 def _verdict(primary: Difference, guardrails: list[Difference]) -> Verdict:

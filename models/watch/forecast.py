@@ -57,10 +57,16 @@ def shortfall(panel: Panel, onset: int, usable: Mask) -> Shortfall:
     past, ahead = slice(max(onset - BASELINE, 0), onset), slice(onset, onset + WINDOW)
     units, scored = (each[..., past] * usable[..., past] for each in (panel.units, panel.scored))
     seen, prior = units > 0, panel.is_rate[:, None] * 0.5
+    days = seen.any(1).sum(-1)
+    enough = (days >= _LEAST_DAYS)[:, None] & (seen.sum(-1) >= _LEAST_ARM_DAYS) & (scored.sum(-1) >= _LEAST_BEFORE)
+    tested = enough[..., None] & (panel.scored[..., ahead].cumsum(-1) >= _LEAST_AFTER)
+    if not tested.any():
+        nothing = np.zeros(tested.shape)
+        return Shortfall(nothing, nothing, nothing + np.inf, nothing, nothing, np.zeros(len(days)))
+
     mean = ratio((units * panel.value[..., past]).sum(-1) + prior, units.sum(-1) + 2 * prior)
     sd = np.sqrt(panel.spread(mean))[..., None]
     scores, noise = (panel.value[..., past] - mean[..., None]) / sd, np.where(seen, panel.noise[..., past], np.inf)
-    days = seen.any(1).sum(-1)
     fit = _fit(_features(panel, past), scores, noise)
 
     x = _features(panel, ahead)[None, None] - fit.centre[:, :, None]
@@ -73,8 +79,6 @@ def shortfall(panel: Panel, onset: int, usable: Mask) -> Shortfall:
     x = (weight[..., None] * x).cumsum(2) * within[..., None]
     before = fit.level_variance[..., None] + ((x @ fit.covariance[:, None]) * x).sum(-1) + _WANDER**2
 
-    enough = (days >= _LEAST_DAYS)[:, None] & (seen.sum(-1) >= _LEAST_ARM_DAYS) & (scored.sum(-1) >= _LEAST_BEFORE)
-    tested = enough[..., None] & (panel.scored[..., ahead].cumsum(-1) >= _LEAST_AFTER)
     z = np.where(tested, _deviate(panel, expected, found, before, np.maximum(within, 1e-12), sd), 0)
     # The noise between days is known only from a few of them, which matters as far as it is most of the noise.
     share = fit.day_noise[:, None, None] * (weight**2).cumsum(-1) * within

@@ -36,12 +36,11 @@ def read(page):
 
 
 @pytest.fixture(scope="module", params=["demo", "milo-bench", "coding"])
-def store(request, tmp_path_factory):
+def store(request):
     if request.param == "demo":
         return request.getfixturevalue("demo")
-    corpus = request.getfixturevalue("corpus")
     folders = ["atif/milo-bench"] if request.param == "milo-bench" else ["claude-code", "codex"]
-    return run_stages([corpus / name for name in folders], tmp_path_factory.mktemp("corpus") / "store").snapshot
+    return request.getfixturevalue("corpus_snapshot")(*folders)
 
 
 @pytest.mark.parametrize("filtered", [False, True])
