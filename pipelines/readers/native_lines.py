@@ -39,10 +39,6 @@ _FREQUENT = {name for kind, names in NATIVE_COLUMNS.items() if kind not in _RARE
 )
 _RARE = {name for kind in _RARE_TYPES for name in NATIVE_COLUMNS[kind]} - _FREQUENT
 
-
-# A bad line has this many lines parsed a second time.
-_LINES_AT_ONCE = 1 << 15
-
 _NEVER_NEGATIVE = ("cost_usd", *USAGE_COLUMNS)
 _IDS = (*holding(Holds.ID), "model")
 _NO_VALUE = ["", "NaN", "nan", "null", "None"]
@@ -166,14 +162,10 @@ def _frequent_fields(texts: pa.ChunkedArray) -> pl.DataFrame:
     """All null for a line that is not JSON. Allowing for such a line is slower, so it is done only once one is met."""
     import duckdb
 
-    parts, sql = [], _STRICT_SQL
-    for start in range(0, len(texts), _LINES_AT_ONCE):
-        rows = pa.table({"text": texts.slice(start, _LINES_AT_ONCE)})
-        try:
-            parts.append(arrow_query(sql, rows))
-        except duckdb.InvalidInputException:
-            parts.append(arrow_query(sql := _FORGIVING_SQL, rows))
-    fields = pa.concat_tables(parts)
+    try:
+        fields = arrow_query(_STRICT_SQL, pa.table({"text": texts}))
+    except duckdb.InvalidInputException:
+        fields = arrow_query(_FORGIVING_SQL, pa.table({"text": texts}))
     logged = [name for name in fields.column_names if name == "type" or fields[name].null_count < len(texts)]
     absent = [pl.lit(None, pl.String).alias(name) for name in fields.column_names if name not in logged]
     return pl.DataFrame(fields.select(logged)).rechunk().with_columns(absent)
