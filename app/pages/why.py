@@ -9,7 +9,7 @@ from ...models.decide.why import Why
 from ...models.results import Row
 from ...models.wording import numbers
 from ...models.wording.numbers import counted
-from ...models.wording.why import FACTORS, often, rest_of, spent
+from ...models.wording.why import FACTORS, leading, often, rest_of, spent
 from ...pipelines.outputs.charts.styles import NEUTRAL, Point
 from ...pipelines.outputs.interval_chart import bar_chart, interval_chart
 from ...pipelines.outputs.why import with_words
@@ -78,19 +78,20 @@ def _name(row: Row, arm: str | None) -> ui.Html:
 
 def _dearest(view: View, causes: Causes, ranking: Ranking, found: Why, arm: str | None) -> None:
     rows, by_arm = found.causes.filter(~IS_POOLED).to_dicts(), causes.by_arm(view.component)
+    first = leading(rows)
     ui.section("Most worth fixing")
     ui.cards(
         *(
             ui.card(f"{often(row)}{', ' + row['trend'] if row['trend'] else ''}", _name(row, arm), _until(row))
-            for row in rows[:_CARDS]
+            for row in first[:_CARDS]
         )
     )
     # An arm with a handful of sessions has an interval that would flatten the others.
     drawn = [each["arm"] for each in ranking.ranked or ranking.arms][:_CHARTED_ARMS]
     drawn += [arm] * (arm is not None and arm not in drawn)
     ui.section("Causes by arm", "Plain rates with 95% intervals. Compare two arms above to allow for their traffic.")
-    for start in range(0, min(len(rows), _CHARTS), 2):
-        for column, row in zip(st.columns(2, gap="large"), rows[start : start + 2], strict=False):
+    for start in range(0, min(len(first), _CHARTS), 2):
+        for column, row in zip(st.columns(2, gap="large"), first[start : start + 2], strict=False):
             with column:
                 ui.show(ui.tag("p", ui.tag("b", _name(row, arm))), _chart(view, by_arm, row, drawn))
 
@@ -163,7 +164,9 @@ def _gap(view: View, found: Why, a: Side, b: Side) -> None:
             shown.append({"kind": None, "cause": f"{len(rest)} more", "part": sum(row["part"] for row in rest)})
         ui.section("Cause by cause", "Per 100 turns.")
         head = ["Cause", found.a or "", found.b or "", "Adjusted difference", "Points of the gap"]
-        ui.show(ui.table("The gap", head, map(cells, shown), sortable=False), *map(ui.caption, found.notes))
+        head = head if found.is_adjusted else head[:3]
+        body = (cells(row)[: len(head)] for row in shown)
+        ui.show(ui.table("The gap", head, body, sortable=False), *map(ui.caption, found.notes))
     if found.cost is not None and found.cost.height:
         ui.section("The difference in cost", f"What each adds to a session of {found.a}, against one of {found.b}.")
         ui.cards(

@@ -59,6 +59,11 @@ class Why:
     def __str__(self) -> str:
         return " ".join(self.sentences)
 
+    @property
+    def is_adjusted(self) -> bool:
+        """Of two sides: whether anything but their plain rates could be estimated."""
+        return self.gap is not None or self.causes["difference"].count() > 0
+
     def to_dict(self) -> dict[str, Any]:
         tables = {"causes": self.causes.to_dicts(), "cost": [] if self.cost is None else self.cost.to_dicts()}
         return vars(self) | tables

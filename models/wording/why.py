@@ -18,7 +18,7 @@ FACTORS = {
     "cache": "cache use",
     "price": "price a token",
     "cost_a_turn": "cost a turn",
-    "traffic": "taking all the traffic",
+    "traffic": "the leaderboard's mix of traffic",
 }
 _NAMED = 3
 
@@ -41,19 +41,26 @@ def often(row: Row) -> str:
     return f"{counted(row['count'], 'time')} in {counted(row['sessions'], 'session')}"
 
 
+def leading(causes: list[Row]) -> list[Row]:
+    """Complaints only once: they say when users object and not what to mend, and would crowd out what does."""
+    first = next((row for row in causes if row["kind"] == "complaint"), None)
+    return [row for row in causes if row["kind"] != "complaint" or row is first]
+
+
 def dearest(arm: str | None, sessions: int, causes: list[Row], all_spent: float | None) -> tuple[str, ...]:
     """`all_spent` is None unless the causes are ranked by money."""
     whose = counted(sessions, "session") + f" of {arm}" * bool(arm)
     if not causes:
         return (f"No failed call, interrupt, loop or complaint shows in {whose}.",)
-    first, *others = causes[:_NAMED]
+    first, *others = leading(causes)[:_NAMED]
     most = "costs most" if all_spent else "takes the most calls" if first["calls"] else "happens most"
     said = [f"“{first['cause']}” {most}: {often(first)}."]
     if spending := spent(first):
         share = f", {rough_percent(first['cost_usd'] / all_spent)} of the cost of {whose}" if all_spent else ""
         said.append(f"Getting past it took {spending}{share}.")
     if others:
-        said.append(f"Next {'come' if len(others) > 1 else 'comes'} {listed(map(_quoted, others))}.")
+        lead = "Next" if others == causes[1 : len(others) + 1] else "Other complaints aside, next"
+        said.append(f"{lead} {'come' if len(others) > 1 else 'comes'} {listed(map(_quoted, others))}.")
     if risen := [row for row in causes if row["trend"]]:
         said.append(f"New or rising in the last week of the logs: {listed(map(_quoted, risen), _NAMED)}.")
     return tuple(said)
@@ -71,6 +78,8 @@ def gap(found: Comparison, causes: list[Row], cost: list[Row]) -> tuple[str, ...
         said.append(f"{counted(len(named) - _NAMED, 'more cause differs', 'more causes differ')} too.")
     elif not named and tested:
         said.append(f"No cause differs beyond chance, allowing for the {tested} looked at.")
+    elif causes and not named and found.difference is None:
+        said.append("Nor can causes be compared like for like, so their rates may differ for other reasons.")
     elif not named:
         said.append("There is too little data to compare any cause.")
     rests = [row for row in causes if row["kind"] is None and row["cause"] != AUDIT]
@@ -118,14 +127,12 @@ def cost_gap(found: Comparison, factors: list[Row]) -> str:
         for row in sorted(factors, key=lambda row: -abs(row["part"]))
         if abs(row["part"]) > 0.001 * max(a, b)
     ]
-    return f"{said}: {listed(parts)}." if parts else f"{said}."
+    return f"{said}: {listed(parts, None)}." if parts else f"{said}."
 
 
 def gap_notes(found: Comparison) -> tuple[str, ...]:
-    notes = [
-        "Each side's rate is plain, per 100 turns. Differences and points are adjusted as in the comparison, and the "
-        "points add up to the gap."
-    ]
+    adjusted = " Differences and points are adjusted as in the comparison, and the points add up to the gap."
+    notes = ["Each side's rate is plain, per 100 turns." + adjusted * (found.difference is not None)]
     if found.design == "observational":
         notes.append("Nobody drew these arms at random, so a difference is no proof that the arm caused it.")
     return tuple(notes)

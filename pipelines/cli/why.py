@@ -84,7 +84,9 @@ def _print_gap(found: "Why") -> None:
     rows, rest = [*map(cells, found.causes.head(_ROWS).to_dicts())], found.causes[_ROWS:]
     if rest.height and found.gap is not None:
         rows.append((f"{rest.height} more", "", "", "", ascii_points(float(rest["part"].sum()))))
-    print_table(["Cause", found.a or UNKNOWN, found.b or UNKNOWN, "Adjusted difference", "Points of the gap"], rows)
+    titles = ["Cause", found.a or UNKNOWN, found.b or UNKNOWN, "Adjusted difference", "Points of the gap"]
+    titles = titles if found.is_adjusted else titles[:3]
+    print_table(titles, (row[: len(titles)] for row in rows))
     if found.causes["differs"].any():
         say("* Beyond chance, allowing for the number of causes looked at.", "dim")
 

@@ -34,7 +34,7 @@ _SUMMARY = any_of(
     r"[Ee]xit(?:ed with| with)? (?:code|status):? \d+\)?\.?$|ELIFECYCLE|exited \(\d+\)|\*\*\* \[.*Error \d",
     r"^ *(?:FAIL\b|BUILD FAILED|FAILURE: Build|Failed: |Summary: |For more information)",
     r"^error: (?:usage|code [A-Z0-9]+$|errno |path /|A complete log|$)",
-    r"(?i)^[ ×✖]*(?:error: )?(?:found \d+ errors?|could not compile|aborting due to|lifecycle script)",
+    r"(?i)^[ ×✖]*(?:error: )?(?:found \d+ errors?|\d+ errors?$|could not compile|aborting due to|lifecycle script)",
     WORDINGS[Output.RUNNING],
 )
 # These may hold any words, and are no error: tests that passed, quoted source, logs and warnings.
@@ -136,7 +136,9 @@ def _read(results: pl.Series) -> pl.Series:
     lines = lines.with_columns(rank=once_each(lines["line"], _ranks), place=ROW).drop_nulls("rank")
     rank, long = pl.col("rank"), pl.len().over("row") > _FEW_LINES
     # With no word of trouble, a line of a long output is more likely progress, and a command's bare words are data.
-    speaks = ~long & (status.gather(lines["row"]).is_null() | line.str.contains("[a-z]{2} [a-z]{2,} [a-z]{2}"))
+    speaks = ~long & (
+        status.gather(lines["row"]).is_null() | line.str.contains("[a-z]{2} [a-z]{2,} [a-z]{2}|: [A-Za-z]")
+    )
     best = (
         lines.with_columns(place=pl.when(long & (rank == len(_TELLING))).then(-pl.col("place")).otherwise("place"))
         .filter(speaks | (rank <= len(_TELLING)))

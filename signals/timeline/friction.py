@@ -234,16 +234,16 @@ def _complaints(acts: pl.DataFrame) -> pl.DataFrame:
 
     call, closing = last(pl.col("is_call")), acts["closing"].gather(last(BY_MAIN_AGENT & ~pl.col("silent")))
     cases = (
-        (last(pl.col("stopped")).is_not_null(), "the user had stopped the agent"),
-        (acts["failed"].gather(call), "the agent's last call failed"),
-        (closing == "done", "the agent said that it was done"),
-        (closing == "question", "the agent asked a question"),
-        (last(edits(acts)).is_not_null(), "the agent edited files"),
-        (call.is_not_null(), "the agent only read or ran things"),
-        (rows.is_not_null(), "a reply with no call"),
+        (last(pl.col("stopped")).is_not_null(), "an interrupt"),
+        (acts["failed"].gather(call), "a failed call"),
+        (closing == "done", "a success claim"),
+        (closing == "question", "a question"),
+        (last(edits(acts)).is_not_null(), "edits"),
+        (call.is_not_null(), "reads or runs"),
+        (rows.is_not_null(), "a plain reply"),
     )
     after = first_case(((pl.lit(test), words) for test, words in cases), pl.String)
-    return pl.select(row=rows, kind=pl.lit("complaint"), reason="a complaint or correction after " + after, free=False)
+    return pl.select(row=rows, kind=pl.lit("complaint"), reason="complaint or correction after " + after, free=False)
 
 
 def _loops(acts: pl.DataFrame) -> pl.DataFrame:

@@ -78,6 +78,7 @@ def test_a_cause_is_never_progress_data_or_a_mere_exit_status():
             'warning: no such host\nThe lock is held by us\nerror: script "x" exited with code 1',
             1,
         ): "The lock is held by us",
+        ('Put "https://example.com/a": EOF', 1): "Put …: EOF",
         ("Debian GNU Linux", 1): "failed, with no error in the log",
         ("exit status 7", 7): "failed, with no error in the log (status 7)",
     }
@@ -153,11 +154,11 @@ def test_complaints_go_by_what_they_followed():
         turns += [call(name), result(), call(), result(), agent("Hm."), user("complaint")]
     found = incidents([user(), *turns, agent("Hm."), user("complaint")]).filter(kind="complaint")
     assert found.select("tool", "reason", "lost:no_steering").rows() == [
-        (None, "a complaint or correction after the agent's last call failed", 1),
-        (None, "a complaint or correction after the agent said that it was done", 1),
-        (None, "a complaint or correction after the agent edited files", 1),
-        (None, "a complaint or correction after the agent only read or ran things", 1),
-        (None, "a complaint or correction after a reply with no call", 1),
+        (None, "complaint or correction after a failed call", 1),
+        (None, "complaint or correction after a success claim", 1),
+        (None, "complaint or correction after edits", 1),
+        (None, "complaint or correction after reads or runs", 1),
+        (None, "complaint or correction after a plain reply", 1),
     ]
 
 

@@ -73,7 +73,7 @@ class Themes:
 
 def as_question(theme: str) -> str:
     """The lines of config that make a theme a signal, on which a session scores 1 unless it has the fault."""
-    words = re.findall(r"[a-z0-9]+", theme.lower().removeprefix("the agent"))[:5]
+    words = re.findall(r"[a-z0-9]+", re.sub(r"^the agent\b|['’]s\b|['’]", "", theme.lower()))[:5]
     name = "_".join(["free_of", *(words or [hashlib.sha256(theme.encode()).hexdigest()[:6]])])
     question = Question(name=name, ask=f"Did this happen? {theme}.", good="no")
     fields = question.model_dump(exclude_unset=True).items()

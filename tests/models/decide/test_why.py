@@ -9,7 +9,7 @@ from benchmarks.causes import PLANTED, traffic, trials
 from tautrace.models.analyse import analyse
 from tautrace.models.causes import rate_intervals, risen_causes
 from tautrace.models.decide.compare import compare
-from tautrace.models.decide.why import explain_gap
+from tautrace.models.decide.why import dearest_causes, explain_gap
 from tautrace.models.settings import Settings
 
 
@@ -35,6 +35,20 @@ def test_the_cost_gap_goes_to_the_factors_that_differ():
     assert parts == pytest.approx({"turns": 1.75 / 3, "tokens": 0, "price": 0, "cache": 3.5 / 3}, abs=1e-9)
     compared = compare(sessions, Settings(), "new", "old")
     assert math.isclose(found.gap, compared.difference) and math.isclose(-compared.cost_saved, 1.75)
+
+
+def test_complaints_lead_only_once_so_that_something_to_mend_is_named():
+    sessions = traffic(np.random.default_rng(0), "even", 0, 100).head(4)
+    blank = dict.fromkeys(field.name for field in sessions.schema["friction"].inner.fields)
+    kinds = {"a": "complaint", "b": "complaint", "c": "tool_error", "d": "shell_failure"}
+    listed = [[blank | {"kind": kind, "reason": name, "calls": 9 - n}] for n, (name, kind) in enumerate(kinds.items())]
+    found = dearest_causes(
+        sessions.with_columns(friction=pl.Series(listed, dtype=sessions.schema["friction"])), Settings()
+    )
+    assert found.causes["cause"].to_list() == [*"ABCD"]
+    assert (
+        found.sentences[0].startswith("“A”") and found.sentences[2] == "Other complaints aside, next come “C” and “D”."
+    )
 
 
 def test_independent_events_get_poissons_exact_interval():
