@@ -79,6 +79,19 @@ def unknown_events(stored: Stored) -> Remarks:
         )
 
 
+@check("Is each subagent's own log there?", table="scores", quotes_logs=False, title="cost without subagents")
+def missing_subagents(stored: Stored) -> Remarks:
+    scored = stored.state.scored
+    if "missing_subagents" not in scored:  # `forget` scores nothing again
+        return
+    if len(missing := scored.filter(pl.col("logged_total").is_null())["missing_subagents"].drop_nulls()):
+        yield (
+            "warn",
+            f"{counted(len(missing), 'session')} started {counted(int(missing.sum()), 'subagent')} whose own log is "
+            "not among the inputs, so an arm that delegates looks cheaper than it is. Add the subagents' files.",
+        )
+
+
 @check("Do traces join into conversations?", table="sessions", quotes_logs=False)
 def single_turn_sessions(stored: Stored) -> Remarks:
     traced = stored.sessions.select("format", "user_turns").filter(pl.col("format").is_in(_TRACING_FORMATS))
@@ -144,7 +157,7 @@ def judge(stored: Stored) -> Remarks:
 
 
 DATA_CHECKS = (
-    *(unread_files, rejects, conflicting_copies, unmatched_events, unknown_events),
+    *(unread_files, rejects, conflicting_copies, unmatched_events, unknown_events, missing_subagents),
     *(single_turn_sessions, missing_arms, mapping, own_signals, metrics, judge),
 )
 

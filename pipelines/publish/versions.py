@@ -23,7 +23,7 @@ from ..store.manifest import SignalStamp, Versions
 from ..store.snapshot import Snapshot
 
 # Raise this when a change to assembly or to the session rows alters what is stored for a session.
-ROWS_VERSION = "3"
+ROWS_VERSION = "4"
 _MEASURED_SHRINKAGE = {signal.spec.name: signal.spec.shrinkage for signal in BUILT_IN if signal.spec.shrinkage}
 
 

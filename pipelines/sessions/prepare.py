@@ -37,7 +37,7 @@ def prepare(scored: pl.DataFrame, config: Config) -> pl.DataFrame:
     answered = _aliased(pl.col("model"), config.aliases)
     sessions = sessions.with_columns(model=pl.coalesce(ARM("model"), answered), first_model=answered)
     unused = [name for name in sessions.select(PREFIXED).columns if sessions[name].is_null().all()]
-    sessions = sessions.drop(*unused, *_BOOKKEEPING, ODDS.all)
+    sessions = sessions.drop(*unused, *_BOOKKEEPING, ODDS.all).drop("missing_subagents", strict=False)
     if set(map(ARM, arms)) <= set(unused):
         sessions = sessions.with_columns(pl.lit(UNNAMED_ARM).alias(ARM("model")))
     return sessions

@@ -41,6 +41,7 @@ def session_rows(
         _usage(turns),
         _spend(turns),
         _unknown_types(timeline),
+        _missing_subagents(timeline),
     ):
         rows = rows.join(part, on="session", how="left", maintain_order="left")
     return _with_default_arms(rows, timeline, declared, file_arms).drop("session")
@@ -158,6 +159,13 @@ def _spend(turns: pl.DataFrame) -> pl.DataFrame:
 def _unknown_types(timeline: pl.DataFrame) -> pl.DataFrame:
     unknown = timeline.select("session", "type").filter(_TYPE.str.starts_with("unknown:"))
     return unknown.group_by("session").agg(unknown_types=_TYPE.str.strip_prefix("unknown:"))
+
+
+def _missing_subagents(timeline: pl.DataFrame) -> pl.DataFrame:
+    """How many subagents a session names without holding any reply of theirs."""
+    named = timeline.select("session", "subagent", "type").filter(timeline["subagent"].is_not_null())
+    replied = named.group_by("session", "subagent").agg(replied=(_TYPE == "assistant").any())
+    return replied.filter(~pl.col("replied")).group_by("session").len("missing_subagents")
 
 
 def _with_default_arms(

@@ -179,6 +179,17 @@ def test_queries_see_each_events_place_tool_and_subagent(tmp_path):
         assert query(snapshot, f"SELECT {sql}").rows() == rows
 
 
+def test_a_check_names_subagents_whose_cost_is_in_no_input(tmp_path):
+    main = [said("Go"), *(one for name in "xy" for one in ran(name, "Found", tool="Task", detail={"agentId": name}))]
+    write(tmp_path / "logs" / "s.jsonl", main)
+    said_after = []
+    for name in "xy":
+        write(tmp_path / "logs" / f"agent-{name}.jsonl", [reply("Hm", f"m{name}", isSidechain=True, agentId=name)])
+        checks = run_stages([tmp_path / "logs"], tmp_path / "store").snapshot.table("checks")
+        said_after.append([text.partition(" whose")[0] for text in checks.filter(check="missing_subagents")["message"]])
+    assert said_after == [["1 session started 1 subagent"], []]
+
+
 def test_a_label_follows_its_words_when_more_events_come_before_it(tmp_path):
     lines = [said("Go"), reply("One", "m1"), said("ok"), reply("Two", "m2"), said("ok")]
     log = write(tmp_path / "s.jsonl", lines)
