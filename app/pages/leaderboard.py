@@ -82,7 +82,7 @@ def _effects(view: View) -> Sheet:
 def _answer(place: DeltaGenerator, view: View, ranking: Ranking, found: Recommendation) -> None:
     lead, more = (found.lead, ranking.finding) if len(ranking.arms) > 1 else (ranking.finding, "")
     if ranking.ranked and not found.rival:  # no card will say it
-        more = f"{more} {found.why}"
+        more = f"{found.why} {more}"
     with place.container():
         cautions.answer(view, ranking.design, lead, more)
 

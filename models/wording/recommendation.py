@@ -25,11 +25,21 @@ def lead(found: Recommendation) -> str:
 
 
 def _in_use(found: Recommendation) -> str:
+    """Where fewer than two of the ranked arms are still in use."""
+    unranked = [arm for arm in found.in_use if arm != found.leader]
+    if found.leader and unranked:
+        return f"{listed(unranked, 3)} cannot be ranked against {found.leader} yet"
     if found.leader:
-        return f"{found.leader} is the only ranked {found.component} still in use"
+        return f"{found.leader} is the only {found.component} still in use"
+    if len(unranked) == 1:
+        return f"you now use {unranked[0]}, which cannot be ranked yet"
+    return "only arms that are no longer in use can be ranked"
+
+
+def _how_to_rank(found: Recommendation) -> str:
     if len(found.in_use) == 1:
-        return f"you now use {found.in_use[0]}, which cannot be ranked yet"
-    return "the arms that could be ranked are no longer in use"
+        return f"To test {found.in_use[0]}, give some of its work to another {found.component}."
+    return f"Run {listed(found.in_use, 3) or 'the arms in use'} side by side, on the same kinds of work."
 
 
 def headline(found: Recommendation) -> str:
@@ -58,9 +68,7 @@ def why(found: Recommendation) -> str:
             Ground.NOT_RANKED: "",
             Ground.FAILED_CHECK: "A check failed, so the figures may be biased.",
             Ground.OPEN_ALERT: f"The average over all days may no longer hold for {listed(found.alerted, 3)}.",
-            Ground.RETIRED: f"The {'other ' * bool(found.leader)}ranked arms had no session in the last week of the "
-            f"logs. To test {listed(found.in_use, 3) or 'what you use now'}, give some of the same work to another "
-            f"{found.component}.",
+            Ground.RETIRED: _how_to_rank(found),
             Ground.DISPUTED: "Users who left without feedback could reverse the result.",
             Ground.TOO_CLOSE: tied + " A randomised trial would tell." * (found.design == "observational"),
             Ground.OBSERVATIONAL: "The arms may have had different work. A randomised trial would tell.",

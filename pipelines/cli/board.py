@@ -63,16 +63,17 @@ def _print_board(explorer: Explorer, ranking: Ranking, recommended: Recommendati
     has_choice = len(ranking.arms) > 1
     out.print()
     say(ranking.component + f" ({_DESIGNS[ranking.design]})" * has_choice, "bold")
+    # What an observational answer rests on is part of it, and so is a leader that cannot be chosen.
+    in_full = details or ranking.design == "observational" or ranking.leader in ranking.with_doubt(Doubt.RETIRED)
     if has_choice:
         note(recommended.sentence, None)
-    else:
+    if not has_choice or (in_full and ranking.ranked):
         note(ranking.finding, None)
     _print_arms(ranking, explorer.unit.replace(" pts", ""), details)
     if ranking.ranked:
         note(measured_from(ranking, explorer.unit, explorer.title))
-        # What an observational answer rests on is part of it, and so is a leader that cannot be chosen.
-        if details or ranking.design == "observational" or ranking.leader in ranking.with_doubt(Doubt.RETIRED):
-            note(f"{ranking.finding} {ranking.details}".rstrip())
+    if in_full and ranking.details:
+        note(ranking.details)
     for line in not_ranked(ranking) * has_choice:
         note(line)
     if details:

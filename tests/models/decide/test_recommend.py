@@ -153,19 +153,20 @@ def test_the_whole_setup_names_no_arm_of_an_even_trial_that_is_open():
 
 
 @pytest.mark.parametrize(
-    ("latest", "ground"),
+    ("latest", "said"),
     [
-        (["c"], "you now use c, which cannot be ranked yet"),
-        (["c", "d"], "the arms that could be ranked are no longer in use"),
-        (["b"], "b is the only ranked model still in use"),
+        (["c"], "you now use c, which cannot be ranked yet. To test c, give some of its work to another model."),
+        (["c", "d"], "only arms that are no longer in use can be ranked. Run c and d side by side"),
+        (["b", "c"], "c cannot be ranked against b yet. Run b and c side by side"),
+        (["b"], "b is the only model still in use. To test b"),
     ],
 )
-def test_where_the_ranked_arms_are_retired_it_names_what_runs_now_and_keeps_the_finding(latest, ground):
+def test_where_the_ranked_arms_are_retired_it_names_what_runs_now_and_keeps_the_finding(latest, said):
     row = np.arange(200)
     arms, day = [*np.array(["a", "b"])[row % 2], *latest], [*row // 20, *[40] * len(latest)]
     frame = sessions(arms, [*(row // 2 % 3 > 0), *[1] * len(latest)], day=day)
     found = recommended(frame, baseline=None)
-    assert found.lead == f"Change nothing yet: {ground}." and f"To test {' and '.join(latest)}, give" in found.why
+    assert found.sentence.startswith(f"Change nothing yet: {said}")
     finding = analyse(frame, Settings(), only={"summary"}).tables["summary"]["finding"][0]
     assert finding.startswith("These data do not separate the models")
     assert ("a is retired" in finding) == (found.leader is None)
