@@ -22,7 +22,7 @@ if (!window.tautraceNavigates) {
   document.addEventListener("click", followMenu, true);
 
   let shown = null;
-  new MutationObserver(() => {
+  const scrollToEvent = () => {
     const entry = document.querySelector("[data-focus]");
     if (!entry) return (shown = null);
     if (entry.dataset.focus === shown || document.querySelector("[data-testid=stSkeleton]")) return;
@@ -31,5 +31,7 @@ if (!window.tautraceNavigates) {
       entry.scrollIntoView({ block: "start" });
       entry.querySelector(".text mark")?.scrollIntoView({ block: "center" });
     });
-  }).observe(document.body, { childList: true, subtree: true });
+  };
+  new MutationObserver(scrollToEvent).observe(document.body, { childList: true, subtree: true });
+  scrollToEvent(); // a quick server has drawn the page before this script runs
 }

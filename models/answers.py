@@ -179,6 +179,7 @@ class Evidence:
     cost: Cost
     left_out: int  # sessions, as is the next
     unpriced: int
+    lacks_prices: bool  # most of one side's sessions have none
     unsupported: float  # the share of the sessions on which one side was hardly ever used
     basis: Basis | None = None  # whose sessions it rests on
     misreading: Caveat | None = None  # how the primary difference allows for misread replies
@@ -217,6 +218,7 @@ class Comparison:
     cost_saved_low: float | None
     cost_saved_high: float | None
     unpriced_sessions: int
+    why_no_cost: str  # empty where the costs are known
     sessions_needed: int | None  # more, both sides together; None once settled, or if it cannot be foreseen
     days_needed: int | None
     cases_needed: int | None  # on a benchmark

@@ -130,6 +130,7 @@ class Lack(StrEnum):
 
     SESSIONS = auto()
     OVERLAP = auto()
+    COLLINEAR = auto()  # the sides also differ in another component, always
     SHARED_PEOPLE = auto()  # each side has the sessions, but of its own people
     CASES = auto()
     CLUSTERS = auto()
@@ -149,4 +150,4 @@ class Shortfall:
     lack: Lack
     needed: int = 0
     present: float = 0
-    of: str = ""  # what those clusters are
+    of: str = ""  # what those clusters are, or the other components

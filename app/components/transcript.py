@@ -331,7 +331,7 @@ def _title(row: Row) -> str:
     verdict = "the checker broke" if row["error"] else {True: "passed", False: "failed", None: "given"}[passed]
     score = "" if row["score"] is None else f" (score {row['score']:g})"
     titles = {
-        "user": "Simulated user" if row["simulated"] else "User",
+        "user": "A model, in the user's place" if row["simulated"] else "User",
         "assistant": "Agent",
         "system": f"Harness: {(row['name'] or 'text').replace('_', ' ')}",
         "tool_call": (row["name"] or "Tool call")[:80],

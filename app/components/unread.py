@@ -3,7 +3,7 @@
 import polars as pl
 
 from ...models.results import Row
-from ...models.wording.numbers import counted, number
+from ...models.wording.numbers import counted
 from ...pipelines.outputs.tables import sheet
 from . import ui
 from .view import View
@@ -43,12 +43,12 @@ def _rejects(view: View, rejects: pl.DataFrame) -> None:
     rows = (
         [
             ui.cell(ui.prose(row["cause"])),
+            ui.cell(counted(row["count"], "reject"), ui.tag("small", f"in {counted(row['files'], 'file')}")),
             ui.cell(*(_example(view, example) for example in row["examples"]), kind="id"),
-            ui.figure(number(row["count"]), f"in {counted(row['files'], 'file')}"),
         ]
         for row in causes.sort("count", descending=True, maintain_order=True).head(_MOST_ROWS).to_dicts()
     )
-    ui.show(ui.table("Rejects", ["Cause", "For example", "Rejects"], rows, texts=2))
+    ui.show(ui.table("Rejects", ["Cause", "How many", "For example"], rows, texts=3))
 
 
 def _example(view: View, row: Row) -> ui.Html:

@@ -32,7 +32,7 @@ def show(view: View) -> None:
     vague = numbers.listed(arm["arm"] for arm in drawn if arm["cost_high"] is None)
     no_bar = vague and f" The cost of {vague} is too uncertain for a bar."
     key = ui.tag("small", *map(view.arm, ranking.costs), kind="narrow key") if len(ranking.costs) > 1 else None
-    ui.chart(view.charts.costs(ranking, margin), FRONTIER_KEY * ranking.has_frontier, no_bar, key)
+    ui.chart(view.charts.costs(ranking, margin), key, FRONTIER_KEY * ranking.has_frontier, no_bar)
     if ranking.priced:
         plain = "An arm that is not ranked shows the plain mean of its own sessions, which may have been other work."
         ui.show(_table(view, ranking), ui.caption(plain) if ranking.unranked and len(ranking.arms) > 1 else None)
@@ -82,8 +82,7 @@ def _row(view: View, arm: Row) -> list[ui.Html]:
     tasks = view.sessions_link(arm["arm"], measure="task_cost")
     on, chance = arm["on_frontier"], arm["p_frontier"]
     quartiles = numbers.span(arm["cost_per_task_p25"], arm["cost_per_task_p95"], money)
-    vague = "too uncertain for an interval" * (arm["cost_per_session"] is not None and arm["cost_high"] is None)
-    doubt = cost_basis(arm) or vague or numbers.span(arm["cost_low"], arm["cost_high"], money)
+    doubt = cost_basis(arm) or numbers.span(arm["cost_low"], arm["cost_high"], money)
     return [
         view.arm_cell(arm["arm"]),
         ui.figure(money(arm["cost_per_session"]), doubt, href=link, kind="main"),

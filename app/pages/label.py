@@ -85,7 +85,7 @@ def _reply(reply: Row) -> None:
         return ui.tag("article", ui.tag("header", ui.tag("b", who)), ui.tag("div", text, kind="text"), kind=kind)
 
     ui.show(
-        entry("The agent's last words", reply["agent_said"] or "(It only called tools.)", "entry assistant"),
+        entry("The agent's last words", reply["agent_said"] or "(It only called tools.)", "entry assistant whole"),
         entry("The reply", reply["user_replied"], "entry user"),
     )
 
@@ -94,7 +94,10 @@ def _precision(view: View, labelling: Labelling, place: DeltaGenerator) -> None:
     settings = view.explorer.settings(view.scope)
     before, now = (precision(labelling, view.component, settings, with_new=new) for new in (False, True))
     rows = [
-        [ui.cell(view.explorer.title(name)), *(ui.figure(_points(each.widths.get(name))) for each in (before, now))]
+        [
+            ui.cell(view.explorer.title(name), kind="name"),
+            *(ui.figure(_points(each.widths.get(name))) for each in (before, now)),
+        ]
         for name in now.widths
     ]
     note = "The width of a 95% interval in points, averaged over the arms. It follows each finished session."

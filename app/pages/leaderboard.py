@@ -233,7 +233,9 @@ def _cards(place: DeltaGenerator, view: View, ranking: Ranking, found: Recommend
             ui.card("How sure", found.headline, view.explorer.with_titles(found.why)),
             ui.card(
                 "What it costs",
-                "Not known" if found.cost is None else f"{numbers.money(found.cost)} a session",
+                "Not known"
+                if found.cost is None
+                else f"{numbers.money(found.cost)} a session {cost_basis(candidate)}".rstrip(),
                 f"{capitalised(against)}, the {role}. " if against else "",
                 "The other components are mixed as they ran. "
                 * (len(view.explorer.choices) > 1 and found.design == "randomised"),

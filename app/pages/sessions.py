@@ -201,7 +201,11 @@ def _table(view: View, query: SessionQuery, found: FoundSessions, page: pl.DataF
         columns |= {"total": (measure.total_title, numbers.number), "units": (measure.units_title, numbers.number)}
     elif measure:
         columns |= {"total": (measure.title, measure.style)}
-    columns = {name: column for name, column in columns.items() if found.sessions[name].count()}
+    # The figure that led here comes first, where a phone shows it.
+    first = ("total", "units", {"cost": "cost_usd", "task_cost": "cost_usd"}.get(query.measure or "", query.measure))
+    names = sorted(columns, key=lambda name: name not in first)
+    columns = {name: columns[name] for name in names if found.sessions[name].count()}
+    with_arm = query.arm is None
 
     def cells(row: Row) -> list[ui.Html]:
         hit = hits.get(row["session_id"])
@@ -211,13 +215,17 @@ def _table(view: View, query: SessionQuery, found: FoundSessions, page: pl.DataF
         values = (numbers.UNKNOWN if row[name] is None else style(row[name]) for name, (_, style) in columns.items())
         return [
             ui.cell(ui.tag("a", row["session_id"], href=link), case, _excerpt(hit, query.search), kind="id"),
-            ui.cell(view.arm(row["arm"])),
+            *[ui.cell(view.arm(row["arm"]))] * with_arm,
             *(ui.cell(value, kind=f"figure {name}") for name, value in zip(columns, values, strict=True)),
         ]
 
     sums = {"total": numbers.number(found.total), "units": numbers.number(found.units)} if "units" in columns else {}
     sums |= {"cost_usd": numbers.money(found.total)} if query.measure == "cost" else {}
-    label = ui.cell(f"All {counted(found.sessions.height, 'session')}")
-    foot = [label, ui.cell(), *(ui.cell(sums.get(name), kind=f"figure {name}") for name in columns)] if sums else []
-    head = ["Session", "Arm", *(title for title, _ in columns.values())]
-    return ui.table("Sessions", head, map(cells, page.to_dicts()), texts=2, foot=foot, sortable=False)
+    label = ui.cell(f"All {counted(found.sessions.height, 'session')}", kind="all")
+    foot = (
+        [label, *[ui.cell()] * with_arm, *(ui.cell(sums.get(name), kind=f"figure {name}") for name in columns)]
+        if sums
+        else []
+    )
+    head = ["Session", *["Arm"] * with_arm, *(title for title, _ in columns.values())]
+    return ui.table("Sessions", head, map(cells, page.to_dicts()), texts=1 + with_arm, foot=foot, sortable=False)

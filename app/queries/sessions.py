@@ -305,7 +305,7 @@ def _of_cases(explorer: Explorer, scope: Scope, query: SessionQuery, row: Row, f
 def _who(query: SessionQuery) -> str:
     if query.pair:
         first, second = (listed(arm for _, arm in side) for side in query.pair)
-        return f"{first}, where it ran beside {second}" + (f" ({': '.join(query.segment)})" if query.segment else "")
+        return f"{first}, in its comparison with {second}" + (f" ({': '.join(query.segment)})" if query.segment else "")
     beside = f" with {listed(arm for _, arm in query.beside)}" * bool(query.beside)
     beside += f" ({days(*query.period)})" if query.period else ""
     return ("all arms" if query.arm is None else query.arm) + beside + f" on the case {query.case}" * bool(query.case)

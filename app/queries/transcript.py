@@ -110,10 +110,11 @@ def read_transcript(explorer: Explorer, session_id: str, *, with_text: bool) -> 
         timeline, scored = hidden_timeline(snapshot, timeline), hidden_reasons(snapshot, scored)
     answers = timeline.filter(pl.col("type") == "tool_result", pl.col("call_index").is_not_null())
     call_of = dict(answers.select("index", "call_index").iter_rows())
-    units = [
-        Unit(signal, score, reason or "", tuple(dict.fromkeys(call_of.get(index, index) for index in events or ())))
-        for signal, score, events, reason in scored.drop("session_id").iter_rows()
-    ]
+    guessed, units = set(timeline.filter(label_source="guess")["index"]), []
+    for signal, score, events, reason in scored.drop("session_id").iter_rows():
+        is_guess = signal in snapshot.settings.shrinkage and not guessed.isdisjoint(events or ())
+        shown = tuple(dict.fromkeys(call_of.get(index, index) for index in events or ()))
+        units.append(Unit(signal, score, (reason or "") + " That is a guess." * is_guess, shown))
     differences = state_differences(timeline, snapshot.config.signals.record).drop("session_id")
     entries, row = as_shown(_entries(timeline, answers)), session.row(0, named=True)
     row["timeline_length"] = timeline.height
@@ -158,7 +159,10 @@ def stop_for_signal(explorer: Explorer, transcript: Transcript, signal: str | No
     lost = sum(unit.score < 1 for unit in units)
     why = f"{title} scored lowest here. It lost points on {lost:,} of this session's {counted(len(units), 'unit')}."
     why = why if lost else f"{title} lost nothing in this session. This is the first place that it scored."
-    return Stop(min(lowest.entries), why)
+    # Where a reply is judged, the agent's long turn before it would push it off the screen.
+    last = max(lowest.entries)
+    ends_in_reply = transcript.entries.filter(index=last, type="user").height
+    return Stop(last if ends_in_reply else min(lowest.entries), why)
 
 
 def stop_for_measure(transcript: Transcript, measure: str | None) -> Stop | None:

@@ -23,7 +23,7 @@ from ..estimator.misreading import Stretch, spanning
 from ..fit import Fit, Subset, combine, fit_metrics, fit_subsets, mixed
 from ..fitting import SIDES, fit_design, pair_design
 from ..people import cluster_nouns, nouns, of_switchers, people
-from ..reasons import OF_USERS, Lack, Shortfall
+from ..reasons import OF_USERS, Cause, Lack, Shortfall
 from ..results import table
 from ..sessions import ARM, COST, UNITS, VERDICTS, between
 from ..settings import Settings
@@ -34,6 +34,7 @@ from ..tables.failed_checks import known_failures
 from ..tables.limits import limit_of
 from ..unjudged import Bounds, bounds_of
 from ..wording import comparison as wording
+from ..wording.numbers import listed
 from ..wording.reasons import what_lacks
 from .attempts import attempts, crash_gap, detectable_loss, flaky_cases
 from .forecast import forecast, growth_needed
@@ -206,6 +207,7 @@ def _evidence(pair: Pairing, fit: Fit, signal: str, boundary: Boundary, margin: 
     crashes = crash_gap(study, design, boundary) if is_open else None
     by_crashes = bool(crashes and crashes.breached)
     tried, flips = attempts(study, design, pair.flaky)
+    unpriced = design.rows & np.isnan(study.numbers(COST))
     return Evidence(
         names=pair.names,
         design=design.kind,
@@ -229,7 +231,8 @@ def _evidence(pair: Pairing, fit: Fit, signal: str, boundary: Boundary, margin: 
         misreading=label_caveat(fit.allowances, mixes[signal]),
         cost=_cost(pair, fit, boundary_for(study, COST, boundary)),
         left_out=design.left_out,
-        unpriced=int(np.isnan(study.numbers(COST)[design.rows]).sum()),
+        unpriced=int(unpriced.sum()),
+        lacks_prices=bool((2 * design.arms.counts(unpriced) > design.arms.counts(design.rows)).any()),
         unsupported=min(float(balanced.propensities.unsupported.sum()), 1) if balanced else 0,
     )
 
@@ -262,7 +265,7 @@ def _difference(
         margin = default_margin(study, name, float(np.nan_to_num(fit.contrast({"b": 1}, mix).value)))
     if math.isnan(estimate.value):
         unlike = fit.adjusted and not fit.scored.any() and (fit.good + fit.bad).any()
-        lacks = Shortfall(Lack.OVERLAP) if unlike else _why_no_estimate(study, pair.design)
+        lacks = Shortfall(Lack.OVERLAP) if unlike else _why_no_estimate(study, pair.design, fit)
         return Difference(name, math.nan, math.nan, math.nan, margin, lacks, math.inf, unit=unit, better=better)
     radius = boundary_for(study, name, boundary).radius(estimate.se, estimate.df)
     lacks, growth = _minimum(pair, fit, [fit.outcomes.index(each) for each in mix])
@@ -283,7 +286,9 @@ def _bounded(found: Difference, bounds: Bounds | None, weight: float) -> Differe
     return replace(found, below=found.below + below, above=found.above + above)
 
 
-def _why_no_estimate(study: Study, design: Design) -> Shortfall:
+def _why_no_estimate(study: Study, design: Design, fit: Fit) -> Shortfall:
+    if tied := next((reason for reason in fit.reasons.values() if reason.cause is Cause.COLLINEAR), None):
+        return Shortfall(Lack.COLLINEAR, of=listed(tied.names))
     if ids := design.grouping.who:
         shared = of_switchers(people(study, ids), design.arms, design.rows)
         if design.arms.counts(shared).min() < study.settings.min_sessions <= design.arms.counts(design.rows).min():
@@ -415,6 +420,7 @@ def _worded(pair: Pairing, fit: Fit, evidence: Evidence, segments: list[dict[str
         cost_saved_low=_known(cost.least_saved),
         cost_saved_high=_known(cost.most_saved),
         unpriced_sessions=evidence.unpriced,
+        why_no_cost=wording.why_no_cost(evidence),
         sessions_needed=evidence.ahead.sessions,
         days_needed=evidence.ahead.days,
         cases_needed=evidence.ahead.cases,

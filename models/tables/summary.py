@@ -70,10 +70,11 @@ def _standing(board: Board) -> str:
     rivals = [arms[place] for place in order[1:] if not beats[:, place].any()]  # those that could be the best
     lead = _lead(board, first, second)
     if not beats.any():
+        tie = f"These data do not separate the {'ranked ' * bool(board.reasons)}{_plural(board)}"
         if board.ranks.rank[second] == 1:
-            return f"These data do not separate the {_plural(board)}: {arms[first]} and {arms[second]} are level."
+            return f"{tie}: {arms[first]} and {arms[second]} are level."
         doubt = f"{'any' if len(arms) > 2 else 'either'} could be the best"
-        return f"These data do not separate the {_plural(board)}: {arms[first]} is {lead}, and {doubt}."
+        return f"{tie}: {arms[first]} is {lead}, and {doubt}."
     if any(arms[first] in board.fit.disputed.get(signal, ()) for signal in board.effects.weights):
         return f"No {board.design.component} can be called the best, though {arms[first]} is {lead}."
     if not rivals:

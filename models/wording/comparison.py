@@ -19,7 +19,7 @@ _LEFT_OUT = {
 _COST_IS_FOR = {
     "randomised": ", where the two were drawn at random",
     "paired": ", on the cases that both ran",
-    "observational": ", on the work that these two had",
+    "observational": ", on the work that these two had, which is not the leaderboard's",
 }
 
 
@@ -121,6 +121,16 @@ def _cost(found: Evidence) -> str | None:
     return f"{found.names[0]} costs {saved}{share} {'less' if cost.saved > 0 else 'more'} a session{where}: {both}."
 
 
+def why_no_cost(found: Evidence) -> str:
+    if not math.isnan(found.cost.saved):
+        return ""
+    if found.lacks_prices:
+        return (
+            f"Cost is not compared: {counted(found.unpriced, 'session')} had no price. Add the models under [prices]."
+        )
+    return "Cost is not compared: the two had too little work that was alike."
+
+
 def _wait(found: Evidence) -> str | None:
     if found.failed_checks:
         return None
@@ -133,6 +143,8 @@ def _wait(found: Evidence) -> str | None:
         return "More sessions from the same users will not settle it: it takes more users."
     if found.primary.lacks and found.primary.lacks.lack is Lack.SHARED_PEOPLE:
         return f"Have the same {found.primary.lacks.of} use both."
+    if found.primary.lacks and found.primary.lacks.lack is Lack.COLLINEAR:
+        return f"Run both with the same {found.primary.lacks.of}."
     if found.primary.lacks and found.ahead.sessions is None:
         return "Run tautrace plan to see how large a trial must be."
     if found.ahead.sessions is None:
@@ -166,8 +178,8 @@ def cautions(found: Evidence) -> Iterator[str]:
         if mishaps := _mishaps(own):
             yield f"{name} made {counted(own.attempts, 'attempt')}: {mishaps}."
     yield from _scope(found)
-    if found.unpriced and math.isnan(found.cost.saved):
-        yield f"Cost is not compared: {counted(found.unpriced, 'session')} had no price. Add the models under [prices]."
+    if why := why_no_cost(found):
+        yield why
     elif found.unpriced:
         yield f"Cost leaves out {counted(found.unpriced, 'session')} with no price."
     yield from _waiting(found)
@@ -201,7 +213,7 @@ def _scope(found: Evidence) -> Iterator[str]:
         yield f"Note that {caveat_clause(found.misreading, 'arm')}."
     if found.left_out and not (found.bounded and found.attempts):
         yield f"Left out: {counted(found.left_out, 'session')} {_LEFT_OUT[found.design]}."
-    if found.collinear:
+    if found.collinear and not math.isnan(found.primary.value):
         yield f"The two sides also differ in {listed(found.collinear)}, which is part of what is compared."
     if found.unsupported >= 0.02:
         part = rough_percent(found.unsupported)

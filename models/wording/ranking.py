@@ -16,8 +16,10 @@ def on_frontier(arm: Row) -> str:
 
 
 def cost_basis(arm: Row) -> str:
-    """For a cost that rests on very few sessions."""
-    return f"from {counted(_priced(arm), 'session')}" if 0 < _priced(arm) < FEWEST_PRICED else ""
+    """For a cost that rests on very few sessions, or has no interval."""
+    if 0 < _priced(arm) < FEWEST_PRICED:
+        return f"from {counted(_priced(arm), 'session')}"
+    return "(very uncertain)" * (arm["cost_per_session"] is not None and arm["cost_high"] is None)
 
 
 def _priced(arm: Row) -> int:
@@ -119,7 +121,7 @@ def next_cheaper(ranking: Ranking, arm: Row) -> str:
 
 
 def _plain_costs(ranking: Ranking) -> Answer:
-    sizeable = [arm for arm in ranking.priced if not cost_basis(arm)]
+    sizeable = [arm for arm in ranking.priced if _priced(arm) >= FEWEST_PRICED]
     alike = [arm for arm in sizeable if arm["rank"] is not None]  # their costs are for the same traffic
     by_cost = sorted(alike if len(alike) > 1 else sizeable or ranking.priced, key=lambda arm: arm["cost_per_session"])
     ends = [

@@ -135,6 +135,7 @@ def what_lacks(shortfall: Shortfall) -> str:
     return {
         Lack.SESSIONS: "too few scored sessions side by side",
         Lack.OVERLAP: "the two were used on different kinds of session",
+        Lack.COLLINEAR: f"they move together with the {shortfall.of}, so the two effects cannot be told apart",
         Lack.SHARED_PEOPLE: f"hardly any of the {shortfall.of} used both, so a gap could be theirs and not the arms'",
         Lack.CASES: f"{takes} shared cases, {present}",
         Lack.CLUSTERS: f"{takes} scored {shortfall.of} a side, {present}",

@@ -39,7 +39,8 @@ def _in_use(found: Recommendation) -> str:
 def _how_to_rank(found: Recommendation) -> str:
     if len(found.in_use) == 1:
         return f"To test {found.in_use[0]}, give some of its work to another {found.component}."
-    return f"Run {listed(found.in_use, 3) or 'the arms in use'} side by side, on the same kinds of work."
+    names = f"{listed(found.in_use, 3)}, which are" if found.in_use else "those"
+    return f"To rank {names} in use now, run them side by side on the same kinds of work."
 
 
 def headline(found: Recommendation) -> str:

@@ -164,7 +164,7 @@ def _volume(snapshot: Snapshot, sessions: pl.DataFrame) -> float | None:
 
 def _cost(found: Comparison, given: float | None, seen: float | None) -> _Section:
     if found.cost_a is None or found.cost_b is None or found.cost_saved is None:
-        return _Section("Cost", "The cost cannot be compared, as too few of these sessions have a price.")
+        return _Section("Cost", found.why_no_cost)
     daily = given or seen
     size, period = (daily * _MONTH, "a month") if daily else (_BATCH, f"for {_BATCH:,} sessions")
     least = 1 if max(found.cost_a, found.cost_b) * size >= 100 else math.inf  # cents would be false precision

@@ -202,3 +202,9 @@ def test_real_logs_do_not_hide_that_a_store_holds_simulated_ones(tmp_path):
     run_stages([write_log(tmp_path / "a.jsonl", logs.trial({"a": 50}, 3))], tmp_path / "store", simulated=True)
     snapshot = logs.store_of(tmp_path, logs.trial({"a": 50}, 3, first=10))
     assert "Simulated data" in text_of(snapshot, "sessions")
+
+
+def test_a_complaint_opens_at_the_reply_and_is_called_a_guess(tmp_path):
+    said = [("user", "Mend the build."), ("assistant", "Done."), ("user", "No, that is wrong, it is still broken.")]
+    store = logs.store_of(tmp_path, logs.session(1, "old", [{"type": who, "text": text} for who, text in said]))
+    assert re.search("still broken.*That is a guess", focused(store, {"session": "s00001", "signal": "no_steering"}))

@@ -9,7 +9,7 @@ from tautrace.models.answers import Ranking
 from tautrace.models.decide.compare import compare
 from tautrace.models.settings import Settings
 from tautrace.models.wording.numbers import money
-from tautrace.models.wording.ranking import cost_answer, not_ranked
+from tautrace.models.wording.ranking import cost_answer, cost_basis, not_ranked
 from tests.models.decide.test_recommend import exact
 from tests.models.tables import by_arm, sessions
 
@@ -62,6 +62,7 @@ def test_a_session_or_two_is_neither_headlined_nor_given_an_absurd_interval():
     frame = sessions(arms, np.arange(24) % 2, cost_usd=cost, day=[0] * 20 + [5] + [9] * 3)
     ranking = ranking_of(frame)
     assert ranking.named("wild")["cost_high"] is None
+    assert cost_basis(ranking.named("wild") | {"sessions": 30}) == "(very uncertain)"
     said = str(cost_answer(ranking, 0.02, " pts"))
     assert (
         said == "A session costs $1.00 with usual (20 sessions). This leaves out 2 arms with under 5 priced sessions."
@@ -105,3 +106,13 @@ def test_a_comparison_of_different_peoples_sessions_says_so():
     frame = sessions(np.where(row < 200, "a", "b"), row % 3 > 0, user_id=np.where(row < 200, row % 20, 99))
     said = compare(frame, Settings(), "a", "b").sentence
     assert "hardly any of the users used both" in said and "Have the same users use both." in said
+
+
+def test_a_harness_that_moves_with_its_model_blames_neither_the_sessions_nor_a_few_prices():
+    row = np.arange(400)
+    cost, harness = np.where(row < 2, np.nan, 1.0 + row % 3), np.array(["x", "y"])[row % 2]
+    frame = sessions(np.array(["a", "b"])[row % 2], row % 3 > 0, arm_harness=harness, cost_usd=cost)
+    found = compare(frame, Settings(), "x", "y")
+    assert "they move together with the model" in found.sentence and "Run both with the same model." in found.sentence
+    assert found.cost_saved is None and "price" not in found.why_no_cost
+    assert "400 sessions had no price" in compare(frame.drop("cost_usd"), Settings(), "a", "b").why_no_cost

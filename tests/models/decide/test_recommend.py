@@ -156,8 +156,11 @@ def test_the_whole_setup_names_no_arm_of_an_even_trial_that_is_open():
     ("latest", "said"),
     [
         (["c"], "you now use c, which cannot be ranked yet. To test c, give some of its work to another model."),
-        (["c", "d"], "only arms that are no longer in use can be ranked. Run c and d side by side"),
-        (["b", "c"], "c cannot be ranked against b yet. Run b and c side by side"),
+        (
+            ["c", "d"],
+            "only arms that are no longer in use can be ranked. To rank c and d, which are in use now, run them",
+        ),
+        (["b", "c"], "c cannot be ranked against b yet. To rank b and c,"),
         (["b"], "b is the only model still in use. To test b"),
     ],
 )
@@ -168,5 +171,5 @@ def test_where_the_ranked_arms_are_retired_it_names_what_runs_now_and_keeps_the_
     found = recommended(frame, baseline=None)
     assert found.sentence.startswith(f"Change nothing yet: {said}")
     finding = analyse(frame, Settings(), only={"summary"}).tables["summary"]["finding"][0]
-    assert finding.startswith("These data do not separate the models")
+    assert finding.startswith("These data do not separate the")
     assert ("a is retired" in finding) == (found.leader is None)
