@@ -19,7 +19,7 @@ from .timeline.shell import run_facts, shell_calls, shell_runs
 from .timeline.verdicts import session_verdicts, standing_verdicts
 
 # Raise this when a change to the timeline or the facts alters a result; a signal's own rule has its own version.
-VERSION = "5"
+VERSION = "6"
 
 
 @dataclass(frozen=True)

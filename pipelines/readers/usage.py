@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from ..io.errors import ReadError
 from .model_names import plain_model
 from .values import amount, dig, first_of, mapping
 
@@ -71,12 +72,12 @@ def provider_usage(logged: Any, cost: Any = None) -> Tokens:
     if type(logged) is not dict:
         return split_usage(cost=cost)
     cost = cost or logged.get("cost")
-    if (prompt := first_of(logged, "promptTokenCount", "prompt_token_count")) is not None:
+    if (prompt := amount(first_of(logged, "promptTokenCount", "prompt_token_count"))) is not None:
         fetched = amount(first_of(logged, "toolUsePromptTokenCount", "tool_use_prompt_token_count")) or 0
         answer = amount(first_of(logged, "candidatesTokenCount", "candidates_token_count")) or 0
         thoughts = amount(first_of(logged, "thoughtsTokenCount", "thoughts_token_count")) or 0
         read = first_of(logged, "cachedContentTokenCount", "cached_content_token_count")
-        return split_usage((amount(prompt) or 0) + fetched, answer + thoughts, read, cost=cost)
+        return split_usage(prompt + fetched, answer + thoughts, read, cost=cost)
     details = mapping(logged.get("prompt_tokens_details") or logged.get("input_tokens_details"))
     read = first_of(
         logged, "cache_read_input_tokens", "cache_read_tokens", "cacheReadInputTokens", "prompt_cache_hit_tokens"
@@ -175,6 +176,12 @@ def detailed_usage(details: dict[str, Any], cost: Any, provider: Tokens | None =
         if more_output > (output or 0) or (more_output and not (provider and provider.get("output_tokens") == output)):
             output = (output or 0) + more_output
     return split_usage(prompt, output, read, write, total=total, cost=cost, includes=includes, write_1h=one_hour)
+
+
+def require_counts(logged: Any, *keys: str) -> None:
+    """For a format that always logs these. Without one, the others would give too low a cost."""
+    if logged and (lacking := [key for key in keys if amount(dig(logged, key)) is None]):
+        raise ReadError(f"the token count {lacking[0]!r} is no number, so these tokens are left out")
 
 
 def has_tokens(usage: Tokens | None) -> bool:

@@ -22,7 +22,7 @@ from .searches import annotate_rules, searches
 from .tools import annotate_tool_replies
 
 # Raise one when a change to the code alters an annotation: the second for those of `CLAIM_SCHEMA`.
-VERSION, _CLAIMS_VERSION = "3", "8"
+VERSION, _CLAIMS_VERSION = "3", "9"
 
 # A stored batch may lack any of these.
 CLAIM_SCHEMA = pl.Schema(

@@ -13,7 +13,7 @@ from ..harness.shell import shell_arguments
 from ..harness.writes import write_tools
 from ..sink import Sink
 from ..source import Source
-from ..usage import split_usage
+from ..usage import require_counts, split_usage
 from ..values import dig, digest, identifier, text_of
 from .codex import token_counts
 
@@ -67,6 +67,7 @@ class _Thread:
                 self._item(line["item"], completed=kind == "item.completed")
             case "turn.completed":
                 self._ending, total = "finished", token_counts(line.get("usage"))
+                require_counts(line.get("usage"), "input_tokens", "output_tokens")
                 # These are the thread's totals so far, unless they started again when it was resumed.
                 if self._totals and all(map(ge, total, self._totals[-1])):
                     self._totals.pop()
@@ -144,4 +145,4 @@ def _result(session_id: str, item: Item) -> ToolResult:
     return ToolResult(session_id, output or "", item.get("id"), failed or None, None if code == -1 else code)
 
 
-READER = Reader("codex_exec", recognise, read)
+READER = Reader("codex_exec", recognise, read, version=2)

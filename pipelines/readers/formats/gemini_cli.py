@@ -11,7 +11,7 @@ from ..harness.project import project_of
 from ..harness.runs import read_each
 from ..sink import Sink
 from ..source import Source
-from ..usage import provider_usage
+from ..usage import provider_usage, require_counts
 from ..values import dig, digest, first_of, mapping, text_of
 
 _EXIT_CODE = re.compile(r"^Exit Code: (-?\d{1,9}|\(none\))$", re.M)
@@ -62,6 +62,8 @@ def read(source: Source, sink: Sink) -> None:
     for header, said in chats.values():
         log = _open(header, source, sink)
         read_each(sink, said.values(), "message", lambda message, log=log: _message(log, message))
+        # Apart, since such a message is kept without its tokens.
+        read_each(sink, said.values(), "message", lambda message: require_counts(dig(message, "tokens"), "input"))
         log.close()
 
 
@@ -131,4 +133,4 @@ def _exit_code(output: str, failed: bool) -> int | None:
     return None if failed or not output or _NO_EXIT.search(f"{output[:200]}\n{output[-400:]}") else 0
 
 
-READER = Reader("gemini_cli", recognise, read, document=True)
+READER = Reader("gemini_cli", recognise, read, document=True, version=2)

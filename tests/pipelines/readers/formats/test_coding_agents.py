@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 
+from tautrace.pipelines.readers.registry import read_paths
 from tests.pipelines.ingest.histories import held, night
 from tests.pipelines.readers.harness_support import Log, write
 from tests.support import run_stages, table_of
@@ -185,6 +186,13 @@ FINISHED = STARTED | {
 }
 CANCELLED = {"id": "3", "timestamp": at(3), "type": "info", "content": "Request cancelled."}
 GEMINI = [GEMINI_HEADER, ASKED, {"$set": {"lastUpdated": at(1)}}, STARTED, FINISHED, CANCELLED, {"$rewindTo": "1"}]
+
+
+def test_a_gemini_reply_with_an_unreadable_count_is_kept_without_its_tokens(tmp_path):
+    reply = FINISHED | {"tokens": FINISHED["tokens"] | {"input": "n/a"}}
+    events, rejects = read_paths([write(tmp_path / "chat.jsonl", [GEMINI_HEADER, ASKED, reply])])
+    assert (events["input_tokens"].count(), events.filter(type="tool_call").height) == (0, 3)
+    assert "'input' is no number" in rejects["reason"].item()
 
 
 @pytest.mark.parametrize("name", ["chat.json", "chat.jsonl"])

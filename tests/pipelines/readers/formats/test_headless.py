@@ -2,6 +2,7 @@
 
 import pytest
 
+from tautrace.pipelines.readers.registry import read_paths
 from tests.pipelines.readers.harness_support import Log, write
 
 INIT = {"type": "system", "subtype": "init", "session_id": "s", "model": "heron-2", "claude_code_version": "2.1.9"}
@@ -47,3 +48,9 @@ def test_a_resumed_codex_thread_has_running_totals_and_numbers_its_items_afresh(
     log = Log(write(tmp_path / "a.jsonl", [*run(2, 10), *run(0, 25)]))
     assert log.objects("tool_call", "arguments") == [{"command": "make test"}] * 2
     assert (log.of("tool_result", "exit_code"), log.of("usage", "output_tokens")) == ([2, 0], [25])
+
+
+def test_a_codex_turn_without_its_prompts_size_is_named_and_not_priced_low(tmp_path):
+    ended = {"type": "turn.completed", "usage": {"input_tokens": None, "output_tokens": 40}}
+    events, rejects = read_paths([write(tmp_path / "a.jsonl", [{"type": "thread.started", "thread_id": "t"}, ended])])
+    assert events["output_tokens"].count() == 0 and "'input_tokens' is no number" in rejects["reason"].item()
