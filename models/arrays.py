@@ -36,12 +36,13 @@ class Labels:
 
 def labels(column: pl.Series) -> Labels:
     if column.dtype in (pl.Categorical, pl.Enum):  # already coded, which spares hashing every value
-        physical = column.to_physical().cast(pl.Int64).fill_null(-1).to_numpy() + 1
-        present = np.flatnonzero(np.bincount(physical)[1:]) + 1
-        names = column.gather(examples(physical)[present]).cast(pl.String)
-        order, recode = names.arg_sort(), np.full(present.max(initial=0) + 1, len(present))
-        recode[present[order.to_numpy()]] = np.arange(len(present))
-        return Labels(tuple(names.gather(order).to_list()), recode[physical])
+        present = column.unique().drop_nulls()
+        present = present.gather(present.cast(pl.String).arg_sort())
+        physical = present.to_physical().to_numpy().astype(np.int64)
+        recode = np.full(physical.max(initial=0) + 2, len(present))
+        recode[physical] = np.arange(len(present))
+        codes = recode[column.to_physical().fill_null(len(recode) - 1).to_numpy()]
+        return Labels(tuple(present.cast(pl.String).to_list()), codes)
     text = column.cast(pl.String)
     names = text.unique().drop_nulls().sort()
     codes = text.cast(pl.Enum(names)).to_physical().cast(pl.Int64).fill_null(len(names))
