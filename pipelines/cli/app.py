@@ -14,6 +14,7 @@ import typer
 
 from ..io.errors import TautraceError, UsageError
 from .demo import DEMO_STORE
+from .memory import keep_freed_arrays, tune_memory
 from .options import DEFAULT_STORE, ConfigOption, StoreOption
 from .terminal import err, out, plain
 
@@ -34,6 +35,8 @@ def command(
     ] = None,
 ) -> None:
     """Explore the results in a browser. The app listens on this machine only, and asks for its key."""
+    tune_memory()
+    keep_freed_arrays()
     from starlette.middleware import Middleware
     from streamlit import App, cli_util, net_util
 

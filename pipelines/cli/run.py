@@ -1,14 +1,12 @@
 """`tautrace run`."""
 
-import gc
-import os
-import sys
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from ..io.errors import UsageError
 from .intake import LocalOption, local_inputs, print_number_tables, print_rejects
+from .memory import tune_memory
 from .options import DEFAULT_STORE, ConfigOption, InputsArgument, StoreOption
 from .terminal import err, out, plain, progress_reporter, warn
 
@@ -37,7 +35,7 @@ def command(
 ) -> None:
     """Add what is new in the logs to the store, estimate, publish a snapshot and print what to run."""
     arms = dict(map(_component_and_arm, set_arms or ()))
-    _tune_memory()
+    tune_memory()
     inputs = [*(inputs or ()), *(local_inputs() if local else ())]
     with progress_reporter() as progress:
         from ..config import describe_run, find_config, load_config
@@ -60,15 +58,6 @@ def command(
     out.print(
         plain(f"Snapshot {report.snapshot.run_id}. Explore it with `tautrace app{where}`."), style="dim", soft_wrap=True
     )
-
-
-def _tune_memory() -> None:
-    """Before polars or Arrow is imported. The library leaves these alone, as the process is not its own."""
-    gc.set_threshold(100_000, 20, 20)  # importing makes many objects and no garbage
-    # Each chunk needs the memory that the last one freed. Handed back in between, it has to be faulted in again.
-    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:10000,narenas:1,oversize_threshold:0")
-    if sys.platform == "linux":
-        os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
 
 
 def _component_and_arm(text: str) -> tuple[str, str]:
