@@ -34,7 +34,7 @@ def command(
         str | None, typer.Option(metavar="HOST", help="The host name of a login proxy in front of the app.")
     ] = None,
 ) -> None:
-    """Explore the results in a browser. The app listens on this machine only, and asks for its key."""
+    """Explore the results in a browser. The app listens on this machine only, and asks other accounts for its key."""
     tune_memory()
     keep_freed_arrays()
     from starlette.middleware import Middleware
@@ -42,7 +42,7 @@ def command(
 
     from ...models.estimator.intervals import load_statsmodels
     from ..config import shows_transcripts
-    from ..io.access import Access, KeyCheck
+    from ..io.access import LOOPBACK_NAMES, Access, KeyCheck
     from ..outputs.explorer import explorer_for
     from ..store.folder import StoreFolder
     from ..store.keys import server_key
@@ -78,7 +78,7 @@ def command(
         "address": _LOOPBACK,
         "port": port,
         # A page elsewhere on the web could otherwise reach the app by pointing its own name at this machine.
-        "allowedHosts": ["localhost", _LOOPBACK, *filter(None, [public_name])],
+        "allowedHosts": [*LOOPBACK_NAMES, *filter(None, [public_name])],
         "corsAllowedOrigins": [f"https://{public_name}"] if public_name else [],
     }
     options = [*_dotted(tomllib.loads(app.joinpath("streamlit.toml").read_text("utf-8"))), *_dotted({"server": server})]

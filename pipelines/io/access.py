@@ -1,19 +1,23 @@
-"""Keeping a local web server to those who hold its key. Every account on a machine can reach a port on loopback."""
+"""Keeping a local web server to its owner and those who hold its key. Every account can reach a port on loopback."""
 
 import hashlib
+import os
 import secrets
+import sys
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, field
 from urllib.parse import quote, urlencode, urlsplit
 
 from markupsafe import Markup
 from starlette.requests import HTTPConnection
 from starlette.responses import HTMLResponse, RedirectResponse, Response
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
 KEY_VARIABLE = "TAUTRACE_KEY"
 _PARAMETER = "key"
+LOOPBACK_NAMES = ("localhost", "127.0.0.1")
 _REMEMBERED_SECONDS = 365 * 86_400
 _UNSEEN = {"Cache-Control": "no-store", "Referrer-Policy": "no-referrer"}
 _PAGE = Markup("""<!doctype html>
@@ -77,21 +81,35 @@ class KeyCheck:
 
     def _answer(self, visit: HTTPConnection) -> ASGIApp:
         access = self.access
+        is_admitted = access.admits(visit)
+        is_owner = not is_admitted and _is_owner(visit)
         if visit.scope["type"] == "websocket":
-            return self.app if access.admits(visit) else WebSocketClose()
+            return self.app if is_admitted or is_owner else WebSocketClose()
         given = visit.query_params.get(_PARAMETER)
         rest = [(name, value) for name, value in visit.query_params.multi_items() if name != _PARAMETER]
         is_right = given is not None and access.accepts(given)
-        if not (is_right or access.admits(visit)):
+        if not (is_right or is_admitted or is_owner):
             return self._refusal(rest, tried=given is not None)
         if given is None:
-            return self.app
+            return self._remembering if is_owner else self.app
         # The key leaves the address, so that a view can be shared without it.
         onward = f"/{quote(visit.scope['path'].lstrip('/'))}{'?' * bool(rest)}{urlencode(rest)}"
         response = RedirectResponse(onward, 303, _UNSEEN)
-        if is_right:
-            response.set_cookie(*access.cookie, max_age=_REMEMBERED_SECONDS, httponly=True, samesite="lax")
+        return self._with_cookie(response) if is_right else response
+
+    def _with_cookie(self, response: Response) -> Response:
+        response.set_cookie(*self.access.cookie, max_age=_REMEMBERED_SECONDS, httponly=True, samesite="lax")
         return response
+
+    async def _remembering(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Finding the owner again for each of a page's files would slow it."""
+
+        async def sending(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message.get("headers", ()), self._with_cookie(Response()).raw_headers[-1]]
+            await send(message)
+
+        await self.app(scope, receive, sending)
 
     def _refusal(self, parameters: list[tuple[str, str]], *, tried: bool) -> Response:
         page = _PAGE.format(
@@ -104,6 +122,21 @@ class KeyCheck:
 
 def _same(given: str, wanted: str) -> bool:
     return secrets.compare_digest(given.encode(errors="replace"), wanted.encode(errors="replace"))
+
+
+def _is_owner(visit: HTTPConnection) -> bool:
+    """Whether the server's own account opened the connection. Only Linux tells."""
+    # With that header, `client` is whatever the sender says. Under another name, the page may be anyone's.
+    if "x-forwarded-for" in visit.headers or visit.url.hostname not in LOOPBACK_NAMES or not _is_from_own_page(visit):
+        return False
+    ends = (visit.scope.get("client"), visit.scope.get("server"))
+    if not all(end and end[0] == "127.0.0.1" for end in ends):
+        return False
+    address = int.from_bytes(bytes([127, 0, 0, 1]), sys.byteorder)
+    established = " ".join([*(f"{address:08X}:{end[1]:04X}" for end in ends if end), "01"])
+    with suppress(OSError), open("/proc/net/tcp") as sockets:
+        return any(line.split()[7] == str(os.geteuid()) for line in sockets if established in line)
+    return False
 
 
 def _is_from_own_page(visit: HTTPConnection) -> bool:

@@ -256,6 +256,7 @@ def test_a_new_snapshot_appears_without_a_restart(page, tmp_path):
 
 def test_a_stranger_needs_the_key_for_a_link_and_for_a_download(page, demo_url):
     page.context.clear_cookies()
+    page.set_extra_http_headers(stranger := {"X-Forwarded-For": "127.0.0.2"})
     assert page.goto(f"{demo_url}/?in.plan=pro").status == 403
     page.get_by_label("Key").fill(ACCESS.key)
     page.keyboard.press("Enter")
@@ -265,4 +266,4 @@ def test_a_stranger_needs_the_key_for_a_link_and_for_a_download(page, demo_url):
     with page.expect_download() as download:
         page.get_by_role("button", name="Excel").click()
     assert page.request.get(download.value.url).status == 200
-    assert httpx.get(download.value.url).status_code == 403
+    assert httpx.get(download.value.url, headers=stranger).status_code == 403

@@ -75,7 +75,13 @@ def test_the_graph_is_the_way_of_the_data(deployment):
     }
     assert graph.get(key("logs")).is_observable
     assert checks["events"] == {"unread_files", "rejects"}
-    assert checks["scores"] == {"conflicting_copies", "unmatched_events", "unknown_events", "judge"}
+    assert checks["scores"] == {
+        "conflicting_copies",
+        "unmatched_events",
+        "unknown_events",
+        "missing_subagents",
+        "judge",
+    }
     assert checks["costs"] == {"unpriced"}
     assert checks["alerts"] == {"drop_alert", "cost_alert", "split_alert", "volume_alert"}
     assert "sample_ratio" in checks["sessions"]

@@ -84,7 +84,7 @@ def test_the_real_daemon_publishes_a_bad_night_and_the_next_good_one_closes_its_
         "url": f"http://127.0.0.1:{port}/graphql",
         "json": {"query": "{runsOrError{...on Runs{results{jobName}}}}"},
     }
-    assert httpx.post(**query, timeout=60).status_code == 403
+    assert httpx.post(**query, headers={"X-Forwarded-For": "127.0.0.2"}, timeout=60).status_code == 403
     key = (tmp_path / ".tautrace" / "nightly.key").read_text().strip()
     history = httpx.post(**query, headers={"Authorization": f"Bearer {key}"}, timeout=60)
     assert history.json()["data"]["runsOrError"]["results"][0] == {"jobName": JOB_NAME}

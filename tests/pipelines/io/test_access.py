@@ -1,4 +1,7 @@
+import os
+import socket
 import stat
+import sys
 
 import pytest
 from starlette.applications import Starlette
@@ -16,10 +19,10 @@ from tautrace.pipelines.store.keys import server_key
 KEY = "a long key/with=odd&marks é"
 
 
-async def echo(socket):
-    await socket.accept()
-    await socket.send_text("transcript")
-    await socket.close()
+async def echo(live):
+    await live.accept()
+    await live.send_text("transcript")
+    await live.close()
 
 
 def visitor(access):
@@ -31,8 +34,8 @@ def visitor(access):
 
 def connects(client, **headers):
     try:
-        with client.websocket_connect("/live", headers=headers) as socket:
-            return socket.receive_text() == "transcript"
+        with client.websocket_connect("/live", headers=headers) as live:
+            return live.receive_text() == "transcript"
     except WebSocketDisconnect:
         return False
 
@@ -56,6 +59,29 @@ def test_the_key_is_remembered_and_leaves_the_address(pasted):
     assert connects(client, origin="http://testserver")
     assert not connects(client, origin="http://testserver.example")
     assert not connects(client, origin="http://testserver:81", host="testserver:80")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells who opened a connection")
+def test_the_servers_own_account_needs_no_key(monkeypatch):
+    app = visitor(Access(KEY, "serve")).app
+    with socket.create_server(("127.0.0.1", 0)) as server, socket.create_connection(server.getsockname()) as own:
+        root, end = f"http://127.0.0.1:{server.getsockname()[1]}", own.getsockname()
+
+        def status(**headers):
+            return TestClient(app, root, client=end).get("/", headers=headers).status_code
+
+        assert status() == 200
+        assert TestClient(app, root, client=end).get("/").cookies
+        for foreign in (
+            {"origin": "http://127.0.0.1:1"},
+            {"host": "rebound.example"},
+            {"x-forwarded-for": "127.0.0.1"},
+        ):
+            assert status(**foreign) == 403
+        with monkeypatch.context() as patch:
+            patch.setattr(os, "geteuid", lambda: os.getuid() + 1)
+            assert status() == 403
+    assert status() == 403  # a closed connection is listed as root's
 
 
 def test_the_address_for_a_command_line_works_once():
