@@ -1,5 +1,6 @@
 """Codex CLI rollouts: enveloped lines, and the bare items of the first versions."""
 
+import re
 from collections.abc import Iterable
 from operator import sub
 from typing import Any
@@ -36,6 +37,7 @@ _FAILURES = (
 )
 _PROMPT_EVENTS = ("user_message", "UserMessage")
 _ROLES = ("user", "assistant", "developer", "system")
+_ROLLOUT_NAME = re.compile(r"rollout-.*([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})")
 _REPLAY_MICROSECONDS = 1_000_000
 
 Item = dict[str, Any]
@@ -57,20 +59,48 @@ def recognise(source: Source) -> bool:
 
 
 def read(source: Source, sink: Sink) -> None:
-    lines = list(source.all_records(sink))
-    if not lines:
-        return
-    metas = (line if _is_old_header(line) else dig(line, "payload") for _, line in lines if _opens_thread(line))
-    # A rollout that lost its first line is still one session.
-    meta = next((meta for meta in metas if dig(meta, "id")), None) or {"id": f"codex-{digest(lines[0][1])}"}
-    thread = _Thread(sink, meta, _prompt_source(dig(line, "payload") for _, line in lines))
-    for line_number, line in lines:
-        try:
-            thread.read(line)
-        except SHAPE_ERRORS as error:
-            sink.reject(line_number, describe(error))
-    thread.close()
-    join_harbor_trial(source, sink, thread.session_id)
+    for lines in _rollouts(source.all_records(sink)):
+        metas = (_meta_of(line) for _, line in lines if _opens_thread(line))
+        meta = next((meta for meta in metas if dig(meta, "id")), None) or _lost_meta(source, lines[0][1], sink)
+        thread = _Thread(sink, meta, _prompt_source(dig(line, "payload") for _, line in lines))
+        for line_number, line in lines:
+            try:
+                thread.read(line)
+            except SHAPE_ERRORS as error:
+                sink.reject(line_number, describe(error))
+        thread.close()
+        join_harbor_trial(source, sink, thread.session_id)
+
+
+def _rollouts(lines: Iterable[tuple[int, Any]]) -> list[list[tuple[int, Any]]]:
+    """A file may hold several, or one twice. A fork's own header comes just before those that it replays."""
+    rollouts: list[list[tuple[int, Any]]] = []
+    named: list[Any] = []
+    for numbered in lines:
+        line = numbered[1]
+        if not rollouts:
+            rollouts.append([])
+        if _opens_thread(line):
+            thread, current = dig(_meta_of(line), "id"), rollouts[-1]
+            if named and not _opens_thread(current[-1][1]) and (thread not in named or line == current[0][1]):
+                rollouts.append([])
+                named = []
+            named += [thread, dig(_meta_of(line), "forked_from_id")]
+        rollouts[-1].append(numbered)
+    return rollouts
+
+
+def _meta_of(header: Item) -> Any:
+    return header if _is_old_header(header) else header.get("payload")
+
+
+def _lost_meta(source: Source, first: Any, sink: Sink) -> Item:
+    """What follows a rotation has no header, but Codex names the file after its thread."""
+    stand_in = f"codex-{digest(first)}"
+    if not (named := _ROLLOUT_NAME.match(source.name)):
+        return {"id": stand_in}
+    sink.alias(stand_in, named[1])
+    return {"id": named[1]}
 
 
 def _prompt_source(items: Iterable[Any]) -> str:
@@ -382,4 +412,4 @@ class _Thread:
         return Assistant(self.session_id, model=self._model, provider=self._provider, service_tier=self._tier, **tokens)
 
 
-READER = Reader("codex", recognise, read, version=2)
+READER = Reader("codex", recognise, read, version=3)

@@ -55,6 +55,25 @@ def test_repeated_and_restarted_totals_count_once(tmp_path):
     assert log.objects("session", "components") == [{"harness": "codex", "model": "heron-2 (high)"}]
 
 
+def two_turns(thread=PARENT):
+    first = [turn(f"{thread}-1"), event("user_message", message="Go"), message("assistant", "One"), used(1, 1)]
+    second = [turn(f"{thread}-2"), event("user_message", message="More"), message("assistant", "Two"), used(3, 2)]
+    return rollout(meta(thread), *first, *second)
+
+
+def test_rollouts_that_were_joined_into_one_file_each_count_once(tmp_path):
+    log = Log(write(tmp_path / "all.jsonl", two_turns() * 2 + two_turns(CHILD) + two_turns()))
+    assert log.of("user", "session_id", "text") == [(one, text) for one in (PARENT, CHILD) for text in ("Go", "More")]
+    assert log.tokens("assistant") == (36, 24, 0, 6)
+
+
+def test_a_rollout_that_was_rotated_in_mid_session_is_one_session(tmp_path):
+    lines, name = two_turns(), f"rollout-2026-03-01T10-00-00-{PARENT}"
+    log = Log(write(tmp_path / f"{name}.1.jsonl", lines[:5]), write(tmp_path / f"{name}.jsonl", lines[5:]))
+    assert log.of("user", "session_id", "text") == [(PARENT, "Go"), (PARENT, "More")]
+    assert log.tokens("assistant") == (18, 12, 0, 3)
+
+
 def test_only_a_persons_words_are_user_turns(tmp_path):
     items = [
         meta(),
