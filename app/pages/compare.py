@@ -137,7 +137,7 @@ def _cards(view: View, found: Comparison) -> None:
 def _cost(found: Comparison) -> ui.Html:
     if found.cost_saved is None:
         return ui.card("Cost a session", "Not known", found.why_no_cost)
-    value = f"{numbers.money(abs(found.cost_saved))} {'less' if found.cost_saved >= 0 else 'more'}"
+    value = f"{numbers.money(abs(found.cost_saved), rough=True)} {'less' if found.cost_saved >= 0 else 'more'}"
     low, high = found.cost_saved_low, found.cost_saved_high
     doubt = " The gap could be chance." if low is None or high is None or low < 0 < high else ""
     here = f"{numbers.money(found.cost_a)} against {numbers.money(found.cost_b)}"

@@ -379,6 +379,8 @@ def _with_forecasts(evidence: Evidence, pair: Pairing, boundary: Boundary) -> Ev
         return evidence
     if evidence.failed_checks or any(each.lacks and each.lacks.lack in OF_USERS for each in undecided):
         return evidence
+    if evidence.primary.lacks and evidence.primary.lacks.lack is Lack.SWITCHERS:  # so few say little of the error
+        return evidence
     study, design, power = pair.study, pair.design, pair.study.settings.compare.power
     seen, alike = (
         max(growth_needed(each, boundary_for(study, each.signal, boundary), power, truth=truth) for each in undecided)

@@ -114,7 +114,7 @@ def rests_on(basis: Basis, arms: str) -> str:
     if basis.people == 1:
         said = [f"It compares within one {one}, and may not hold for others."]
     else:
-        some = f"all {switchers:,}" if switchers == basis.people else f"the {switchers:,} of {basis.people:,}"
+        some = f"the {switchers:,}" + f" of {basis.people:,}" * (switchers < basis.people)
         said = [f"It compares within {several}, and rests on {some} that used {arms}."]
         said += [f"It may not hold for other {several}."] * basis.few
     if basis.anonymous:

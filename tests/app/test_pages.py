@@ -5,6 +5,7 @@ import re
 import socket
 import subprocess
 import sys
+from urllib.parse import parse_qsl
 
 import pytest
 from streamlit.components.v2.component_manager import BidiComponentManager
@@ -98,6 +99,26 @@ def test_the_report_is_as_sure_as_the_card(two_arms, tmp_path):
     early = logs.store_of(tmp_path, logs.trial({"old": 20, "young": 90}, 30))
     assert "How sure Too early to switch" in text_of(early, "leaderboard")
     assert "young is ahead, but that is not yet confirmed." in report(early)
+
+
+def test_a_benchmark_counts_and_stamps_only_the_weights_that_it_shows_and_says_why_it_has_no_segments(tmp_path):
+    events = []
+    for number in range(12):
+        said = [*logs.pressed(number % 3 > 0), {"type": "verdict", "passed": number % 4 > 0}]
+        events += logs.session(number, "ab"[number % 2], said, case_id=f"case {number // 2}", context={"suite": "one"})
+    store = logs.store_of(tmp_path, events)
+    assert re.search(r"confirmed_success version \d+, weight 0.*verified_success version \d+, weight 1", report(store))
+    assert "no two arms can be compared" in text_of(store, "leaderboard", {"weight.verified_success": "0"})
+    assert "The comparison as a whole needs more data first." in text_of(store, "compare")
+
+
+def test_a_segments_link_opens_its_sessions(two_arms):
+    link = re.search(r'href="./sessions\?([^"]*segment=[^"]*)"><b>(\d+)</b>', markup_of(two_arms, "compare"))
+    query = dict(parse_qsl(html.unescape(link[1])))
+    text = text_of(two_arms, "sessions", query)
+    assert f"There are {link[2]} sessions of young, in its comparison with old (plan: free)." in text
+    assert "The link asks" not in text
+    assert "has no segment plan: gone" in text_of(two_arms, "sessions", query | {"segment": '["plan", "gone"]'})
 
 
 def test_the_cheapest_arm_depends_on_the_margin(tmp_path):

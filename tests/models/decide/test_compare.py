@@ -198,3 +198,10 @@ def test_sides_that_make_no_sense_are_explained(a, b, message):
 def test_a_wrong_margin_or_signal_is_explained(options, message):
     with pytest.raises(AnalysisError, match=message):
         compare(exact(10, old=0.5, new=0.5), DEFAULTS, "new", "old", **options)
+
+
+def test_a_handful_of_people_who_used_both_gives_no_forecast():
+    row = np.arange(240)
+    frame = sessions(np.array(["a", "b"])[row // 6 % 2], row % 5 > 0, user_id=row % 6)
+    found = compare(frame, Settings(), "a", "b")
+    assert "from those who used both" in found.sentence and found.sessions_needed is None
