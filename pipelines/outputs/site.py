@@ -20,7 +20,7 @@ from ...models.sessions import TOTAL, VERDICTS
 from ...models.tables.reliability.attempts import attempts_by_arm, estimate, mean
 from ...models.wording import metrics
 from ...models.wording.numbers import Style, counted, day, listed, money, number, percent, points, rank_span, span
-from ...models.wording.reasons import why_unranked
+from ...models.wording.ranking import cost_basis, not_ranked
 from ..publish.results import ALL_CHECKS
 from ..store.snapshot import Snapshot
 from .charts.styles import ArmStyle
@@ -145,7 +145,9 @@ def _board(explorer: Explorer, contest: Contest, ranking: Ranking) -> dict[str, 
         )
     columns = _benchmark_columns(contest, ranking, passes) if passes else _traffic_columns(explorer, ranking)
     if ranking.priced:
-        columns["Cost a session"] = {arm["arm"]: Cell(money(arm["cost_per_session"])) for arm in ranking.arms}
+        columns["Cost a session"] = {
+            arm["arm"]: Cell(money(arm["cost_per_session"]), cost_basis(arm)) for arm in ranking.arms
+        }
     for name in ranking.metrics:
         rows = (ranking.effects[arm["arm"], name] for arm in arms)
         columns[name] = {row["arm"]: Cell(metrics.mean(row), metrics.finding(row)) for row in rows}
@@ -153,9 +155,9 @@ def _board(explorer: Explorer, contest: Contest, ranking: Ranking) -> dict[str, 
     if len(ranking.arms) > 1:
         found = contest.recommendation(ranking) if contest.stored is None else explorer.recommendation(Scope(), ranking)
         lead, finding = found.lead, f"{found.why} {ranking.finding}".strip()
-    lead, finding, rest = (
-        re.sub(r" \(`tautrace [^`]*`\)", "", explorer.with_titles(text))  # a visitor runs no commands
-        for text in (lead, finding, ranking.details)
+    lead, finding, rest, *notes = (
+        re.sub(r" \(`?tautrace [^()]*\)", "", explorer.with_titles(text))  # a visitor runs no commands
+        for text in (lead, finding, ranking.details, *_notes(contest, ranking, passes))
     )
     charts = ComponentCharts(explorer, ranking.component)
     return {
@@ -167,7 +169,7 @@ def _board(explorer: Explorer, contest: Contest, ranking: Ranking) -> dict[str, 
         "is_observational": bool(ranking.ranked) and ranking.design == "observational",
         "is_ranked": bool(ranking.ranked),
         "lines": [_line(explorer, ranking.component, arm, columns) for arm in arms],
-        "notes": list(_notes(contest, ranking, passes)),
+        "notes": notes,
         "figures": [_frontier(charts, ranking, passes, _has_partial_credit(contest)), _past(charts, contest, ranking)]
         if ranking.ranked or ranking is contest.rankings[0]
         else [],
@@ -231,11 +233,8 @@ def _notes(contest: Contest, ranking: Ranking, passes: dict[str, Row]) -> Iterat
         rates = [round(passes[arm["arm"]]["pass_at_1"], 9) for arm in ranking.ranked if arm["arm"] in passes]
         if rates != sorted(rates, reverse=True):
             yield "Ranks compare like with like, on the same cases and setups, so they can differ from the pass rates."
-    if 0 < len(ranking.ranked) < len(ranking.arms) and (board := contest.board(ranking.component)):
-        for reason in dict.fromkeys(board.reasons.values()):
-            arms = [arm for arm, own in board.reasons.items() if own == reason]
-            why = why_unranked(reason, of_each=len(arms) > 1).removesuffix(" (tautrace compare)")
-            yield f"Not ranked: {listed(arms)}, as {why}."
+    if ranking.ranked:
+        yield from not_ranked(ranking)
     found = contest.tables["checks"].filter(pl.col("status") != "ok", component=ranking.component)["check"]
     titles = [check.title for name, check in ALL_CHECKS.items() if name in found and name not in _SAID_ELSEWHERE]
     if ranking.ranked and any(titles):

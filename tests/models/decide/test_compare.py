@@ -14,6 +14,7 @@ from tautrace.models.decide.compare import compare
 from tautrace.models.decide.sides import parse_sides
 from tautrace.models.results import AnalysisError
 from tautrace.models.settings import Settings
+from tests.models.tables import sessions
 
 DEFAULTS = Settings()
 
