@@ -399,7 +399,6 @@ class Recommendation:
     rival: str | None  # what the candidate is measured against: the incumbent, the runner-up or the leader
     alerted: tuple[str, ...] = ()  # the ranked arms with an open alert
     in_use: tuple[str, ...] = ()  # the arms that are not retired, ranked or not
-    is_even_trial: bool = False  # several arms have the same claim to be the incumbent
     cost: float | None = None  # of a session with the candidate
     comparison: Comparison | None = None  # its `days_needed` or `cases_needed` says how long to wait
     design: str = ""

@@ -32,7 +32,6 @@ def recommend(
         rival=next((arm for arm in arms[1:] if arm == incumbent), arms[1]) if len(arms) > 1 else None,
         tied=tuple(arm["arm"] for arm in ranking.contenders[1:]),
         design=ranking.design,
-        is_even_trial=bool(peers),
         in_use=tuple(arm["arm"] for arm in ranking.arms if arm["rank"] or arm.get("retired") is False),
     )
     is_open = found.ground in (Ground.NOT_COMPARED, Ground.TOO_CLOSE) and ranking.design != "observational"
@@ -56,14 +55,12 @@ def recommend(
 def whole_setup(recommended: Iterable[Recommendation], compare: Compare) -> Setup | None:
     """None unless several components are ranked. Gains need not add up, so the two setups are compared as wholes."""
     chosen = [each for each in recommended if each.leader]
-    # While an even trial is open, none of its arms is today's.
-    named = [each for each in chosen if not (each.is_even_trial and each.action is Action.WAIT)]
-    arms = {each.component: each.arm for each in named if each.arm}
-    today = {each.component: each.incumbent for each in named if each.incumbent}
-    alerted = today.keys() - arms.keys()
+    # An open choice is left as it is, which may be a mix of arms.
     unsettled = tuple(each.component for each in chosen if each.action is Action.WAIT)
-    arms = today | arms
-    if len(chosen) < 2 or not arms or (alerted and arms == today):
+    settled = [each for each in chosen if each.component not in unsettled]
+    arms = {each.component: each.arm for each in settled if each.arm}
+    today = {each.component: each.incumbent for each in settled if each.incumbent}
+    if len(chosen) < 2 or not arms:
         return None
     changes = today.keys() == arms.keys() and today != arms
     found = Setup(arms=arms, today=today, unsettled=unsettled, comparison=compare(arms, today) if changes else None)

@@ -109,7 +109,9 @@ def _risk(compared: Comparison) -> str:
 
 
 def setup(found: Setup) -> str:
-    return _setup(found) + f" The choice of {listed(found.unsettled)} is still open." * bool(found.unsettled)
+    return _setup(found) + f" Leave the {listed(found.unsettled)} as now: that choice is still open." * bool(
+        found.unsettled
+    )
 
 
 def _setup(found: Setup) -> str:

@@ -128,7 +128,7 @@ def test_the_whole_setup_is_measured_as_a_whole(together, expected):
     assert found.sentence.startswith(expected) and "costs $4.00 a session against $1.00" in found.sentence
     assert found.comparison.difference == pytest.approx((together - 30) / 100)
     alerted = whole_setup([replace(switch, arm=None, action=Action.WAIT), both[1]], partial(compare, frame, Settings()))
-    assert alerted.arms == {"model": "old", "prompt": "v2"} and "choice of model is still open" in alerted.sentence
+    assert alerted.arms == {"prompt": "v2"} and "Leave the model as now" in alerted.sentence
 
 
 def test_a_benchmark_has_no_incumbent():
