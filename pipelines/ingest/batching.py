@@ -64,9 +64,10 @@ def ingest(
         from ...models.estimator.intervals import load_statsmodels  # the other processes do without scipy
 
         pace = shared / max(size_of(shares[0]), 1)
-        with in_processes(partial(read, 0), shares[1:]) as others:
+        read_share = partial(read, 0, full_at=2 / len(shares))  # together they hold two buffers, however many they are
+        with in_processes(read_share, shares[1:]) as others:
             load_statsmodels()  # while the others start; later, no other core would have work
-            own = read(0, shares[0], lambda done: progress("Reading", int(done * pace), total))
+            own = read_share(shares[0], lambda done: progress("Reading", int(done * pace), total))
             ingested.extend([own, *others])
     ingested.extend([read(THREADS, left, lambda done: progress("Reading", shared + done, total))])
     return ingested
@@ -83,6 +84,7 @@ def _ingest_files(
     threads: int,
     changed: list[Changed],
     report: Callable[[int], None] = lambda done: None,
+    full_at: float = 1.0,
 ) -> Ingested:
     ingested, versions = Ingested(), reader_versions(config.readers)
     known, by_path = Known(records), maps_paths(config.mapping)
@@ -95,7 +97,7 @@ def _ingest_files(
             ingested.extend(pool.put(buffer))
             report(finished + min(within, size))
 
-        sink = Sink(hand_over)
+        sink = Sink(hand_over, full_at)
         for change in changed:
             within, size = -sink.buffer.size, change.stat.size
             ingested.readings.append(read_file(change, known, versions, config, sink, maps_paths=by_path))

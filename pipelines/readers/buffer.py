@@ -30,9 +30,9 @@ class Buffer:
     unsettled_bytes: int = 0  # of the files that `rows` came from
 
     @property
-    def is_full(self) -> bool:
+    def fullness(self) -> float:
         events = self.columns.text_bytes + len(self.columns) * _EVENT_BYTES + self.unsettled_bytes
-        return self.size + events >= FULL_BYTES
+        return (self.size + events) / FULL_BYTES
 
     @property
     def event_count(self) -> int:

@@ -68,9 +68,7 @@ _FREQUENT_SHAPE = {
     **dict.fromkeys([*COMMON_COLUMNS, *sorted(_FREQUENT)], "VARCHAR"),
     "usage": dict.fromkeys(USAGE_COLUMNS, "VARCHAR"),
 }
-_STRICT_SQL, _FORGIVING_SQL = (
-    _parse_sql(_FREQUENT_SHAPE, "unnest(event, recursive := true)", forgiving=forgiving) for forgiving in (False, True)
-)
+_STRICT_SQL, _FORGIVING_SQL = (_parse_sql(_FREQUENT_SHAPE, "event", forgiving=forgiving) for forgiving in (False, True))
 _NAME_OF = "if(item like '{%', coalesce(item ->> 'name', item ->> '$.function.name'), item ->> '$')"
 _RARE_SQL = _parse_sql(
     {name: "JSON" if name in STATE_COLUMNS else "VARCHAR" for name in sorted(_RARE)},
@@ -166,6 +164,8 @@ def _frequent_fields(texts: pa.ChunkedArray) -> pl.DataFrame:
         fields = arrow_query(_STRICT_SQL, pa.table({"text": texts}))
     except duckdb.InvalidInputException:
         fields = arrow_query(_FORGIVING_SQL, pa.table({"text": texts}))
+    fields = fields.flatten().flatten()  # DuckDB's `unnest` would copy every column
+    fields = fields.rename_columns([name.rpartition(".")[2] for name in fields.column_names])
     logged = [name for name in fields.column_names if name == "type" or fields[name].null_count < len(texts)]
     absent = [pl.lit(None, pl.String).alias(name) for name in fields.column_names if name not in logged]
     return pl.DataFrame(fields.select(logged)).rechunk().with_columns(absent)

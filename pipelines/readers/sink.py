@@ -43,10 +43,10 @@ class Sink:
     end = _adding(events.End)
     family = _adding(events.Family)
 
-    def __init__(self, on_full: Callable[[Buffer], None] | None = None) -> None:
+    def __init__(self, on_full: Callable[[Buffer], None] | None = None, full_at: float = 1.0) -> None:
         self.buffer = Buffer()
         self.add = self.buffer.rows.append
-        self._on_full = on_full
+        self._on_full, self._full_at = on_full, full_at
         self._file_id = 0
         self._format = ""
 
@@ -80,7 +80,7 @@ class Sink:
         self.buffer.start_file(file_id, log_format)
 
     def flush_if_full(self) -> None:
-        if self._on_full and self.buffer.is_full:
+        if self._on_full and self.buffer.fullness >= self._full_at:
             self.flush()
 
     def flush(self) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from ...models.sessions import ARM, TOTAL, UNITS
+from ...signals.rows import of_type
 from ...signals.schema import TOKEN_COLUMNS, TRANSCRIPT_TYPES
 from .copies import NATIVE_FORMATS
 from .headers import header_columns
@@ -31,7 +32,7 @@ def session_rows(
     )
     spending = ("model", "purpose", "cost_usd", *_TERMS, *BILLED)
     turns = timeline.select("session", "type", "task", "ts", "subagent", *spending).filter(
-        _TYPE.is_in(["assistant", "usage"])
+        of_type("assistant", "usage")
     )
     turns = _with_session_provider(turns)
     rows = _counts(timeline)
@@ -53,16 +54,16 @@ def declared_sessions(events: pl.DataFrame) -> pl.Series:
 
 
 def _counts(timeline: pl.DataFrame) -> pl.DataFrame:
-    is_transcript = _TYPE.is_in(TRANSCRIPT_TYPES)
+    is_transcript = of_type(*TRANSCRIPT_TYPES)
     # Feedback and verdicts may come days later, so they do not lengthen a session.
-    active = pl.when(is_transcript | _TYPE.is_in(["session", "step", "end"])).then("ts")
+    active = pl.when(is_transcript | of_type("session", "step", "end")).then("ts")
     marked = timeline.select(
         "session",
         "ts",
         active=active,
         user_turns=_TYPE == "user",
         tool_calls=(_TYPE == "tool_call") & pl.col("name").is_not_null(),
-        has_body=is_transcript | _TYPE.is_in(["session", "step"]),
+        has_body=is_transcript | of_type("session", "step"),
         speaks=pl.when(is_transcript).then(pl.int_range(pl.len())),
         row=pl.int_range(pl.len()),
     )
@@ -191,11 +192,8 @@ def _with_default_arms(
 
 def score_columns(units: pl.DataFrame) -> pl.DataFrame:
     """`session_id`, and the total and units of each signal that has any."""
-    sums = units.group_by("session_id", "signal").agg(total=pl.col("score").sum(), units=pl.len().cast(pl.Float64))
-    if sums.is_empty():
-        return sums.select("session_id")
-    totals, counts = (
-        sums.with_columns(signal=family.prefix + pl.col("signal")).pivot("signal", index="session_id", values=values)
-        for family, values in ((TOTAL, "total"), (UNITS, "units"))
-    )
-    return totals.join(counts, on="session_id")
+    columns = units.select(pl.col("session_id").unique())
+    for (signal,), own in units.select("session_id", "signal", "score").group_by("signal"):
+        sums = {TOTAL(str(signal)): pl.col("score").sum(), UNITS(str(signal)): pl.len().cast(pl.Float64)}
+        columns = columns.join(own.group_by("session_id").agg(**sums), on="session_id", how="left")
+    return columns
