@@ -7,6 +7,7 @@ from itertools import accumulate, chain, groupby
 
 from ..io import files
 from ..io.errors import ReadError
+from ..io.text import utf8_blocks
 from ..readers.buffer import FULL_BYTES
 from ..readers.formats import native
 from ..readers.source import Source
@@ -32,8 +33,8 @@ def group_copies(changed: Files) -> list[Files]:
     for change in changed:
         opening: object = change.stat.path
         if not files.is_remote(change.stat.path):
-            with suppress(OSError), files.open_raw(change.stat.path) as file:
-                opening = hash(file.read(_OPENING_BYTES))
+            with suppress(OSError, ReadError):  # decoded, as a rotated copy may be compressed
+                opening = hash(next(utf8_blocks(change.stat.path, _OPENING_BYTES), b"")[:_OPENING_BYTES])
         alike[opening].append(change)
     groups = (sorted(group, key=lambda change: -change.stat.size) for group in alike.values())
     return [group[at : at + _MOST_COPIES] for group in groups for at in range(0, len(group), _MOST_COPIES)]
@@ -48,7 +49,7 @@ def cluster_tasks(groups: list[Files]) -> list[Files]:
 
 def local_tasks(groups: list[Files], cores: int) -> tuple[list[Files], Files]:
     """An even share for each process that pays for itself, and the files that are left to this one's threads."""
-    costs = {at: _cost(group) for at, group in enumerate(groups) if cores > 1 and not _is_long_native_log(group[0])}
+    costs = {at: _cost(group) for at, group in enumerate(groups) if cores > 1 and not _stays_here(group[0])}
     loads = [0.0] * min(cores, len(costs), int(sum(costs.values()) // LEAST_SHARE_BYTES))
     owners: dict[int, int] = {}
     for at in sorted(costs, key=lambda at: -costs[at]) if len(loads) > 1 else ():
@@ -65,8 +66,10 @@ def _cost(group: Files) -> float:
     return group[0].stat.size + _COST_OF_A_COPY * size_of(group[1:])
 
 
-def _is_long_native_log(change: Changed) -> bool:
-    """Its lines are parsed outside Python, so threads share even a single file."""
+def _stays_here(change: Changed) -> bool:
+    """Which remote files are copies is not known. A long native log is parsed outside Python, so threads do."""
+    if files.is_remote(change.stat.path):
+        return True
     with suppress(OSError, ReadError):
         return change.stat.size > FULL_BYTES and native.recognise(Source(change.stat))
     return False

@@ -1,7 +1,10 @@
 """Reading in several processes gives what one process gives, and leaves none behind."""
 
+import gzip
 import json
+import multiprocessing
 import os
+import signal
 import subprocess
 import sys
 
@@ -12,20 +15,16 @@ from benchmarks.sample_logs.scripts import script
 from tautrace.pipelines.ingest import batching, tasks
 from tautrace.pipelines.ingest.intake import Changed
 from tautrace.pipelines.io.errors import TautraceError
-from tautrace.pipelines.io.files import FileStat
+from tautrace.pipelines.io.files import FileStat, find_files
 from tautrace.pipelines.io.processes import in_processes
+from tautrace.pipelines.store.manifest import read_manifest
 from tests.support import assert_same_results, run_stages, traffic, write_log
 
 # With no `if __name__ == "__main__"`, as people write their scripts.
 SCRIPT = """
-import os, time
 from tautrace.pipelines.io.processes import in_processes
 
-def work(_):
-    print(os.getpid(), flush=True)
-    time.sleep(600)
-
-with in_processes(work, [0]) as results:
+with in_processes(exec, ["import os, time; print(os.getpid(), flush=True); time.sleep(600)"]) as results:
     list(results)
 """
 
@@ -55,14 +54,47 @@ def test_shares_are_even_and_keep_the_copies_of_a_log_together():
     assert tasks.local_tasks(groups[:2], 8) == ([], groups[0] + groups[1])
 
 
+def test_compressed_and_remote_copies_are_read_by_one_process(tmp_path, monkeypatch):
+    """Read apart they would be two files, and a later correction of one would stand beside the other."""
+    monkeypatch.setattr(tasks, "LEAST_SHARE_BYTES", 1)
+    log = write_log(tmp_path / "a.jsonl", traffic(3))
+    (tmp_path / "a.jsonl.gz").write_bytes(gzip.compress(log.read_bytes()))
+    write_log(tmp_path / "b.jsonl", traffic(3, start=3))
+    remote = [FileStat(f"s3://logs/{name}", 5000, "") for name in "cd"]
+    a, packed, b, *rest = changed = [Changed(stat, 0, None, {}) for stat in (*find_files([tmp_path])[0], *remote)]
+    assert tasks.local_tasks(tasks.group_copies(changed), 8) == ([[a, packed], [b]], rest)
+
+
 def test_a_killed_process_is_an_error_that_says_so():
     with pytest.raises(TautraceError, match="was killed"), in_processes(os._exit, [9]) as results:
         list(results)
 
 
-def test_the_processes_end_with_a_run_that_is_killed(tmp_path):
-    (tmp_path / "script.py").write_text(SCRIPT)
-    with subprocess.Popen([sys.executable, tmp_path / "script.py"], stdout=subprocess.PIPE) as run:
-        assert int(run.stdout.readline()) != run.pid
-        run.kill()
-        assert run.communicate(timeout=60)[0] == b""  # the pipe closes only when all have gone
+def test_an_error_in_a_process_is_raised_as_it_was(tmp_path):
+    with pytest.raises(TautraceError, match="is damaged"), in_processes(read_manifest, [tmp_path]) as results:
+        list(results)
+
+
+def test_a_process_imports_nothing_from_the_current_folder(tmp_path, monkeypatch):
+    for name in ("random", "signal", "pickle", "tautrace"):
+        (tmp_path / f"{name}.py").write_text("raise SystemExit(3)")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", [folder for folder in sys.path if folder])
+    with in_processes(abs, [-1, -2]) as results:
+        assert list(results) == [1, 2]
+
+
+def test_processes_start_within_the_worker_of_a_pool(monkeypatch):
+    monkeypatch.setattr(multiprocessing.current_process(), "daemon", True)
+    with in_processes(abs, [-1]) as results:
+        assert list(results) == [1]
+
+
+@pytest.mark.parametrize("end", [signal.SIGKILL, signal.SIGINT])
+def test_the_processes_end_with_their_run(tmp_path, end):
+    (tmp_path / "script.py").write_text("import signal; signal.signal(2, signal.default_int_handler)" + SCRIPT)
+    with subprocess.Popen([sys.executable, tmp_path / "script.py"], stderr=subprocess.PIPE) as run:
+        assert int(run.stderr.readline()) != run.pid
+        run.send_signal(end)
+        said = run.communicate(timeout=60)[1]  # the pipe closes only when all have gone
+    assert said.count(b"Traceback") == (end == signal.SIGINT)
