@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -85,6 +86,16 @@ def test_forgetting_reaches_packs_and_bases(store):
     assert list(store.glob("scores/*.session_table.parquet"))
     forget(store, sessions=["s0003"])
     assert not [*store.glob("scores/*.session_table.parquet"), *store.rglob("*.pack")]
+
+
+def test_frozen_packs_keep_opening(tmp_path):
+    """Six sessions of eight events; then a seventh, and one more event for the fourth. They share a base."""
+    shutil.unpack_archive(Path(__file__).parents[1] / "stores" / "packed-v2.zip", tmp_path)
+    for run_id, events in zip(list_runs(tmp_path), ([8, 8, 8, 9, 8, 8, 8], [8] * 6), strict=True):
+        snapshot = open_snapshot(tmp_path, run_id)
+        sessions = snapshot.session_table().sort("session_id").select("user_id", "events")
+        assert sessions.rows() == [(f"user-{number}", count) for number, count in enumerate(events)]
+        assert all(table.width for table in everything(snapshot).values())
 
 
 ROWS = st.lists(
