@@ -20,6 +20,7 @@ from ..store.state import State
 from .forgetting import id_digest
 from .restarts import KEY, NATIVE, RANDOM_ID, runs_in
 from .rewrite import rename_sessions
+from .textless import with_comparable_text
 
 _SAID = ("components", "model", "text", "subagent", "event_id")
 
@@ -104,9 +105,8 @@ def _first_said(folder: StoreFolder, held: pl.DataFrame) -> pl.DataFrame:
     found = [pl.DataFrame(schema=columns | dict.fromkeys(_SAID, pl.String))]
     for (batch,), members in held.group_by("batch"):
         scan = scan_batch(folder, str(batch)).filter(pl.col("type").is_in(["session", "user", "assistant"]))
-        scan = scan.join(members.lazy().select("session_id", *KEY), on=["session_id", "file_id"])
-        rows = scan.select(name for name in (*columns, *_SAID) if name in scan.collect_schema()).collect()
-        found.append(rows.with_columns(pl.col("^text$").str.head(200)))
+        scan = with_comparable_text(scan.join(members.lazy().select("session_id", *KEY), ["session_id", "file_id"]))
+        found.append(scan.select(name for name in (*columns, *_SAID) if name in scan.collect_schema()).collect())
     events = pl.concat(found, how="diagonal_relaxed").filter(pl.col("subagent").is_null()).sort("position")
     is_echo = pl.col("event_id").str.contains("^~[^@]*$").fill_null(False)  # history that a traced request repeats
     own_text = pl.when(~is_echo).then("text")

@@ -7,6 +7,7 @@ import polars as pl
 
 from ..store.batches import scan_batch
 from ..store.folder import StoreFolder
+from .textless import with_comparable_text
 
 NATIVE = ("native", "table")
 # A harness's random ids and digests do not clash by accident. A team's own log may go by the id of the task.
@@ -47,8 +48,8 @@ def runs_in(folder: StoreFolder, held: pl.DataFrame) -> pl.DataFrame:
     found = [pl.DataFrame(schema=_COLUMNS)]
     for (batch,), members in held.group_by("batch"):
         scan = scan_batch(folder, str(batch)).join(members.lazy().select("session_id", *KEY), ["session_id", "file_id"])
-        scan = scan.select(name for name in _COLUMNS if name in scan.collect_schema())
-        found.append(scan.with_columns(pl.col("^text$").str.head(200)).collect())
+        scan = with_comparable_text(scan)
+        found.append(scan.select(name for name in _COLUMNS if name in scan.collect_schema()).collect())
     events = pl.concat(found, how="diagonal_relaxed").sort(*KEY, "position")
     is_main = pl.col("subagent").is_null()
     prompt = pl.when(is_main & (_TYPE == "user")).then("text")

@@ -11,7 +11,7 @@ from ..store.batches import Written, read_batch, write_batch
 from ..store.folder import StoreFolder
 from ..store.manifest import Batch
 from .mask import MASK_VERSION, mask_events, mask_text, mask_with_digests
-from .textless import without_text
+from .textless import with_marks, without_text
 
 CUT = " …"  # ends a rejected line of which only the start is kept
 
@@ -21,7 +21,7 @@ def store_events(folder: StoreFolder, events: pl.DataFrame, config: Config) -> W
     events = annotate(mask_events(events, folder.salt) if privacy.mask else events, config.signals)
     return write_batch(
         folder,
-        events if privacy.keep_text else without_text(events, config),
+        events if privacy.keep_text else without_text(with_marks(events), config),
         annotations=annotation_version(config.signals),
         masked=MASK_VERSION if privacy.mask else 0,
         has_text=privacy.keep_text,

@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 import polars as pl
+import xxhash
 
 from ...signals.builtin.hallucination import hide_false_names
 from ...signals.schema import CHOICES, EVENT_TYPES, FIELDS, NAMES, Holds
@@ -26,6 +27,7 @@ _NAME = re.compile(r"[A-Za-z0-9_.:/+|-]{0,80}|\[[a-z]+-[0-9a-f]{12}\]")
 _CONVENTION = re.compile(r"(tautrace|components|propensities|allocation)\.")
 _LABEL_CHARS = 80
 _DEEPEST = 8
+_MARK, _COMPARED_CHARS = "text_mark", 200
 
 
 def without_text(events: pl.DataFrame, config: Config) -> pl.DataFrame:
@@ -57,6 +59,21 @@ def without_text(events: pl.DataFrame, config: Config) -> pl.DataFrame:
             column = column.clear(len(column))
         columns.append(column)
     return events.with_columns(columns)
+
+
+def with_marks(events: pl.DataFrame) -> pl.DataFrame:
+    """Two bytes for each message: enough to see that two arms were asked alike, and too little to recover a text."""
+    starts = events["text"].str.head(_COMPARED_CHARS).set(~events["type"].is_in(["user", "assistant"]), None)
+    distinct = starts.drop_nulls().unique()
+    marks = pl.Series([xxhash.xxh3_64_intdigest(text.encode()) & 0xFFFF for text in distinct], dtype=pl.UInt16)
+    return events.with_columns(starts.replace_strict(distinct, marks, default=None).cast(pl.UInt16).alias(_MARK))
+
+
+def with_comparable_text(batch: pl.LazyFrame) -> pl.LazyFrame:
+    """`text` is cut to its start; where no text is kept, its mark stands in."""
+    if _MARK in batch.collect_schema():
+        return batch.with_columns(text=pl.col(_MARK).cast(pl.String))
+    return batch.with_columns(pl.col("^text$").str.head(_COMPARED_CHARS))
 
 
 def stand_in(label: str) -> str:

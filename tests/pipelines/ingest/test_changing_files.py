@@ -187,6 +187,19 @@ def test_chats_in_one_file_are_told_from_a_chat_that_changes_its_model(logs, sto
     assert held(run, "session_id", "user_turns") == [("once", 2), ("twice@north", 1), ("twice@south", 1)]
 
 
+def test_arms_are_told_apart_in_a_store_that_keeps_no_text(logs, store):
+    more = [{**event, "text": "Now the rest."} for event in task(1, "south")]
+    write_log(logs / "log.jsonl", task(0, "north") + task(0, "south") + task(1, "north") + more)
+    for model in ("north", "south"):
+        said = [{"role": "user", "content": "Add 1 and 2."}, {"role": "assistant", "content": f"{model} says 3."}]
+        write_log(logs / f"{model}.jsonl", [{"session_id": "chat-0", "model": model, "messages": said}])
+    config = Config(privacy={"keep_text": False})
+    night(logs, store, config)
+    write_log(logs / "votes.jsonl", [{"type": "feedback", "session_id": "task-1", "value": "approve"}])
+    names = [name for (name,) in held(night(logs, store, config), "session_id")]
+    assert names == ["chat-0@north", "chat-0@south", "task-0@north", "task-0@south", "task-1"]
+
+
 def test_a_session_that_is_given_another_arm_midway_stays_one(logs, store):
     more = [{**event, "text": "Now the rest."} for event in task(0, "south")]
     numbered = [{**event, "session_id": "task-1", "seq": seq} for seq, event in enumerate(task(0, "north") * 2)]
