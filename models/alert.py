@@ -37,6 +37,8 @@ class Alert:
     message: str = ""
     causes: str | None = None  # of friction that rose, in the logs' own words
     closed: date | None = None  # the first day that was well again
+    what: str = ""  # the opening of `message`: what moved
+    also: str = ""  # its next sentence: what else changed that day
 
     @property
     def subject(self) -> tuple[str | None, ...]:

@@ -83,6 +83,7 @@ _ALERT = (
     | text(signal="the signal, the metric or `cost_usd`; null for a split or the volume")
     | numbers(before="the usual rate, cost or sessions, or the promised share", after="the same since `day`")
     | text(message="what moved, and what else changed that day", link="its sessions, as an address in the app")
+    | text(what="the part of `message` on what moved", also="its part on what else changed")
 )
 ALERTS = Table[Study](
     "alerts",

@@ -13,7 +13,7 @@ from ..arrays import Mask
 from ..causes import FRICTION, TURNS, risen_causes, without_quotes
 from ..sessions import ARM, CONTEXT
 from ..study import Study, as_date, reused
-from ..wording.alerts import alert_message, risen_cause
+from ..wording.alerts import risen_cause, with_message
 from .days import BASELINE, calendar
 from .forecast import WINDOW, share_deviate
 from .levels import levels
@@ -47,8 +47,8 @@ def _worded(study: Study, alert: Alert) -> Alert:
         quoted = _risen(*sides)
         # The message goes to the webhook and into the report, which hold no log text.
         causes = _risen(*map(without_quotes, sides)) if quoted else []
-    message = alert_message(alert, study.unit(alert.signal) if alert.signal else None, moves, causes)
-    return replace(alert, kind=str(alert.kind), message=message, causes="; ".join(quoted) if quoted != causes else None)
+    alert = with_message(alert, study.unit(alert.signal) if alert.signal else None, moves, causes)
+    return replace(alert, kind=str(alert.kind), causes="; ".join(quoted) if quoted != causes else None)
 
 
 def _risen(before: pl.DataFrame, after: pl.DataFrame) -> list[str]:

@@ -1,15 +1,14 @@
 """Alerts in plain sentences."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from ..alert import Alert, Kind, Moved
 from .numbers import amount, counted, day, level_style, listed, moment, rough_percent
 
-_ALSO, _FRICTION = " On that day, ", " Friction that rose: "
 
-
-def alert_message(alert: Alert, unit: str | None, moves: Sequence[Moved], causes: Sequence[str]) -> str:
+def with_message(alert: Alert, unit: str | None, moves: Sequence[Moved], causes: Sequence[str]) -> Alert:
     """`unit` is None for a rate."""
     when = f"{'from' if alert.closed else 'since'} {day(alert.day)}"
     if alert.kind == Kind.VOLUME:
@@ -26,24 +25,26 @@ def alert_message(alert: Alert, unit: str | None, moves: Sequence[Moved], causes
         verb = "rose" if alert.after > alert.before else "fell"
         whom = f"{alert.component} {alert.arm}" if alert.arm else "all traffic"
         what = f"{name} {verb} from {style(alert.before)} to {style(alert.after)} for {whom}, {when}."
-    also = listed(
+    moved = listed(
         f"{move.key} {move.value} went from {rough_percent(move.before)} to {rough_percent(move.after)} of sessions"
         for move in moves
     )
-    return what + f"{_ALSO}{also}." * bool(also) + f"{_FRICTION}{'; '.join(causes)}." * bool(causes)
+    also = f" On that day, {moved}." * bool(moved)
+    return replace(alert, what=what, also=also.lstrip(), message=what + also + _friction("; ".join(causes)))
+
+
+def _friction(causes: str) -> str:
+    return f" Friction that rose: {causes}." * bool(causes)
 
 
 def told(alerts: Sequence[Alert], titled: Callable[[str], str], *, with_text: bool) -> list[tuple[str, list[Alert]]]:
-    """One text for the alerts that share a day, an arm and an explanation. `with_text` puts causes in the logs' words.
-
-    A snapshot stores a message as one text, so it is cut where its parts begin.
-    """
+    """One text for the alerts that share a day, an arm and an explanation. `with_text` gives the logs' own words."""
     groups: dict[object, list[tuple[str, str, Alert]]] = {}
     for alert in alerts:
-        rest, _, causes = alert.message.partition(_FRICTION)
-        what, opening, also = rest.partition(_ALSO)
-        causes = f"{alert.causes}." if with_text and alert.causes else causes
-        why = opening + also + (causes and _FRICTION + causes)
+        what = alert.what or alert.message  # an older snapshot has only the whole
+        why = alert.message[len(what) :]
+        if with_text and alert.causes and alert.what:
+            why = f" {alert.also}".rstrip() + _friction(alert.causes)
         key = (alert.day, alert.component, alert.arm, why) if why else alert
         groups.setdefault(key, []).append((titled(what), why, alert))
     return [

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 
 import numpy as np
@@ -7,14 +8,14 @@ from scipy.stats import chi2_contingency
 
 from benchmarks.alerts import STORIES, is_named
 from benchmarks.alerts_traffic import PRESSED, START, Fault, traffic
-from tautrace.models.alert import Alert
+from tautrace.models.alert import Alert, Moved
 from tautrace.models.analyse import analyse
 from tautrace.models.decide.recommend import established_arm
 from tautrace.models.settings import Settings
 from tautrace.models.study import Study
 from tautrace.models.watch.alerts import all_alerts
 from tautrace.models.watch.forecast import share_deviate
-from tautrace.models.wording.alerts import told
+from tautrace.models.wording.alerts import told, with_message
 
 DAY = (pl.col("ts") - START).dt.total_days()
 
@@ -112,12 +113,17 @@ def test_the_incumbent_does_not_follow_the_luck_of_an_even_draw():
 @pytest.mark.parametrize(("with_text", "cause"), [(False, "A tool failed"), (True, "bash: no disk")])
 def test_alerts_with_one_explanation_give_it_once(with_text, cause):
     def alert(signal, arm):
-        message = f"{signal} fell. On that day, x moved. Friction that rose: A tool failed."
-        return Alert("drop", date(2026, 6, 1), "model", arm, signal, 0.9, 0.5, message, "bash: no disk")
+        bare = Alert("drop", date(2026, 6, 1), "model", arm, signal, 0.9, 0.5, causes="bash: no disk")
+        return with_message(bare, None, [Moved("tier", "x", 0, 1)], ["A tool failed"])
 
-    one, other, two = alert("one", "a"), alert("one", "b"), alert("two", "a")
-    why = f"On that day, x moved. Friction that rose: {cause}."
-    assert told([one, other, two], str.capitalize, with_text=with_text) == [
-        (f"Alert: One fell. Two fell. {why}", [one, two]),
-        (f"Alert: One fell. {why}", [other]),
+    def fell(signal, arm):
+        return f"{signal.upper()} FELL FROM 90% TO 50% FOR MODEL {arm.upper()}, SINCE 1 JUN 2026."
+
+    one, other, two = alert("one", "a"), alert("one", "b. On that day, c"), alert("two", "a")
+    why = f"On that day, tier x went from 0% to 100% of sessions. Friction that rose: {cause}."
+    assert told([one, other, two], str.upper, with_text=with_text) == [
+        (f"Alert: {fell('one', 'a')} {fell('two', 'a')} {why}", [one, two]),
+        (f"Alert: {fell('one', other.arm)} {why}", [other]),
     ]
+    older = replace(one, what="", also="")
+    assert told([older], str, with_text=with_text) == [(f"Alert: {one.message}", [older])]
