@@ -17,6 +17,7 @@ from .effects import effects
 from .schema import DESIGN, KEY, Table, bounds, counts, dates, numbers
 
 MOST_PERIODS = 30
+_UNCUT_DAYS = 14
 SESSIONS_PER_ARM = 400  # in a period, for the component with most arms
 
 
@@ -54,7 +55,13 @@ def _periods(study: Study) -> Iterator[Ints]:
     periods = merge_days(by_day[:-1], least)
     periods = np.append(periods, periods.max() + 1)  # the newest day stands alone
     period = periods[day]
-    yield from (dated[period == number] for number in np.unique(periods[1:]))
+    found = [dated[period == number] for number in np.unique(periods[1:])]
+    # Thin traffic would make one period of months, and hide when arms came and went.
+    lengths = np.array([np.ptp(study.days[rows]) + 1 for rows in found])
+    longest = max(_UNCUT_DAYS, 2 * np.median(lengths), lengths.sum() / MOST_PERIODS)
+    for rows, length in zip(found, lengths, strict=True):
+        piece = (study.days[rows] - study.days[rows].min()) * int(np.ceil(length / longest)) // length
+        yield from (rows[piece == number] for number in np.flatnonzero(np.bincount(piece)))
 
 
 def _nets(board: Board, part: Study, rows: Ints) -> dict[str, Row]:

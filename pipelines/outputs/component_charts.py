@@ -127,7 +127,9 @@ class ComponentCharts:
         return line_chart(series, self.net_title, "points") if len({at for at, _ in series}) > 1 else None
 
     def shares_over_time(self, trends: pl.DataFrame) -> Chart:
-        """Lines, not a stack, so that an arm is told by its symbol as well as its colour."""
+        """Lines, not a stack, so that an arm is told by its symbol as well as its colour. Each ends with its arm."""
+        ran = pl.col("period").filter(pl.col("sessions") > 0)
+        trends = trends.filter(pl.col("period").is_between(ran.min().over("arm"), ran.max().over("arm")))
         series = [(_period(row), self.point(row, "share")) for row in self.in_board_order(trends)]
         chart = line_chart(series, "Share of sessions", "percent")
         return chart | {"height": 190, "description": "Each arm's share of sessions"}
