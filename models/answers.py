@@ -129,6 +129,7 @@ class Cost:
     least_saved: float
     most_saved: float
     of_board: bool = False  # for all the traffic, as the leaderboard has it; else for the two sides' own
+    on_board: Mapping[str, float] = field(default_factory=dict)  # else, its cost of a side that it does rank
 
     @property
     def saved(self) -> float:
@@ -181,6 +182,7 @@ class Evidence:
     unpriced: int
     lacks_prices: bool  # most of one side's sessions have none
     unsupported: float  # the share of the sessions on which one side was hardly ever used
+    has_rivals: bool = False  # the sides' leaderboard has other arms, which need not have had the same work
     basis: Basis | None = None  # whose sessions it rests on
     misreading: Caveat | None = None  # how the primary difference allows for misread replies
     attempts: tuple[Attempts, Attempts] | None = None
@@ -219,6 +221,7 @@ class Comparison:
     cost_saved_high: float | None
     unpriced_sessions: int
     why_no_cost: str  # empty where the costs are known
+    cost_is_for: str = ""  # a clause to follow the costs; empty where they are for all the traffic
     sessions_needed: int | None  # more, both sides together; None once settled, or if it cannot be foreseen
     days_needed: int | None
     cases_needed: int | None  # on a benchmark
@@ -379,6 +382,7 @@ class Ground(StrEnum):
     OBSERVATIONAL = auto()
     NOT_COMPARED = auto()
     UNCONFIRMED = auto()
+    BEHIND_HEAD_TO_HEAD = auto()  # its lead comes by way of other arms, or of other signals
     WORSE_ON_GUARDRAIL = auto()
     CLEAR_LEAD = auto()
     AS_GOOD_AND_CHEAPER = auto()
@@ -400,6 +404,7 @@ class Recommendation:
     alerted: tuple[str, ...] = ()  # the ranked arms with an open alert
     in_use: tuple[str, ...] = ()  # the arms that are not retired, ranked or not
     cost: float | None = None  # of a session with the candidate
+    gain: float | None = None  # of `arm` over the incumbent on the board, in the board's unit
     comparison: Comparison | None = None  # its `days_needed` or `cases_needed` says how long to wait
     design: str = ""
     pending: bool = False  # the comparison that could change it was not made
@@ -421,4 +426,5 @@ class Setup:
     today: dict[str, str]  # the incumbents; a benchmark has none
     unsettled: tuple[str, ...] = ()  # components that are left as they are, for want of an answer
     comparison: Comparison | None  # of the sessions that ran exactly the one or the other
+    gain_of_parts: float | None = None  # the sum of the changed components' gains on their boards
     sentence: str = ""  # plain text that quotes arm names: never render it as markup

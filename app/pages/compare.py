@@ -141,7 +141,7 @@ def _cost(found: Comparison) -> ui.Html:
     low, high = found.cost_saved_low, found.cost_saved_high
     doubt = " The gap could be chance." if low is None or high is None or low < 0 < high else ""
     here = f"{numbers.money(found.cost_a)} against {numbers.money(found.cost_b)}"
-    return ui.card("Cost a session", value, f"{here}.{doubt}")
+    return ui.card("Cost a session", value, f"{here}{found.cost_is_for}.{doubt}")
 
 
 def _needed(found: Comparison) -> ui.Html:
@@ -207,8 +207,7 @@ def _signals(view: View, found: Comparison, a: Side, b: Side) -> None:
     ui.show(
         ui.table("Signal by signal", ["Signal", "Difference", "Verdict", found.a, found.b], map(cells, rows)),
         ui.caption(
-            "These two are compared alone, with intervals that hold however often you look, so the gaps can differ "
-            "from the leaderboard's. " * found.sequential,
+            "The intervals hold however often you look, so they are wider than the leaderboard's. " * found.sequential,
             "Rates are adjusted to the same traffic for both.",
         ),
     )

@@ -82,7 +82,7 @@ def _row(view: View, arm: Row) -> list[ui.Html]:
     tasks = view.sessions_link(arm["arm"], measure="task_cost")
     on, chance = arm["on_frontier"], arm["p_frontier"]
     quartiles = numbers.span(arm["cost_per_task_p25"], arm["cost_per_task_p95"], money)
-    doubt = cost_basis(arm) or numbers.span(arm["cost_low"], arm["cost_high"], money)
+    doubt = f"{numbers.span(arm['cost_low'], arm['cost_high'], money)} {cost_basis(arm)}".strip()
     return [
         view.arm_cell(arm["arm"]),
         ui.figure(money(arm["cost_per_session"]), doubt, href=link, kind="main"),

@@ -29,7 +29,7 @@ from ..sessions import ARM, COST, UNITS, VERDICTS, between
 from ..settings import Settings
 from ..study import Study, in_window, reused
 from ..tables.board import board
-from ..tables.costs import ranked_costs, scaled_costs
+from ..tables.costs import WIDEST, ranked_costs, scaled_costs
 from ..tables.failed_checks import known_failures
 from ..tables.limits import limit_of
 from ..unjudged import Bounds, bounds_of
@@ -80,6 +80,7 @@ class Pairing:
     alerts: tuple[tuple[Alert, ...], tuple[Alert, ...]] = ((), ())  # open on each side
     recent: "Pairing | None" = None  # since the newest of them began, if there are earlier sessions
     costs: Mapping[str, float] = field(default_factory=dict)  # of the arms on the sides' leaderboard
+    has_rivals: bool = False  # that board has other arms too
 
     @property
     def board_costs(self) -> list[float] | None:
@@ -119,11 +120,13 @@ def pairing(
 ) -> Pairing:
     flaky, sessions = flaky_cases(sessions), in_window(sessions, settings)
     first, second = parse_sides(sessions, a, b)
-    costs = _board_costs(sessions, settings, lone_component(first, second)) if costs is None else costs
+    component = lone_component(first, second)
+    costs = _board_costs(sessions, settings, component) if costs is None else costs
+    has_rivals = component is not None and sessions[ARM(component)].drop_nulls().n_unique() > 2
     if shared_cases and "case_id" in sessions.columns:
         on_side = (pl.all_horizontal(ARM.col(key) == arm for key, arm in side.items()) for side in (first, second))
         sessions = sessions.filter(each.any().over("case_id") for each in on_side)
-    pair = replace(_pairing(sessions, settings, first, second, flaky), costs=costs)
+    pair = replace(_pairing(sessions, settings, first, second, flaky), costs=costs, has_rivals=has_rivals)
     alerts = alerts_on(first, settings), alerts_on(second, settings)
     if not any(alerts) or pair.design.kind == "paired":
         return pair
@@ -229,7 +232,8 @@ def _evidence(pair: Pairing, fit: Fit, signal: str, boundary: Boundary, margin: 
         collinear=fit.collinear,
         basis=basis_of(study, design, goal, {} if signal in amounts else mixes[signal], pair.names),
         misreading=label_caveat(fit.allowances, mixes[signal]),
-        cost=_cost(pair, fit, boundary_for(study, COST, boundary)),
+        cost=_cost(pair, fit, boundary_for(study, COST, boundary), is_goal=signal == COST),
+        has_rivals=pair.has_rivals and design.kind != "paired",
         left_out=design.left_out,
         unpriced=int(unpriced.sum()),
         lacks_prices=bool((2 * design.arms.counts(unpriced) > design.arms.counts(design.rows)).any()),
@@ -379,9 +383,11 @@ def _with_forecasts(evidence: Evidence, pair: Pairing, boundary: Boundary) -> Ev
         return evidence
     if evidence.failed_checks or any(each.lacks and each.lacks.lack in OF_USERS for each in undecided):
         return evidence
-    if evidence.primary.lacks and evidence.primary.lacks.lack is Lack.SWITCHERS:  # so few say little of the error
-        return evidence
     study, design, power = pair.study, pair.design, pair.study.settings.compare.power
+    # So few people say little of the error, and more of their sessions add no people.
+    lack = evidence.primary.lacks and evidence.primary.lacks.lack
+    if lack is Lack.SWITCHERS or (lack is Lack.CLUSTERS and design.grouping.who):
+        return evidence
     seen, alike = (
         max(growth_needed(each, boundary_for(study, each.signal, boundary), power, truth=truth) for each in undecided)
         for truth in (None, 0)
@@ -423,6 +429,7 @@ def _worded(pair: Pairing, fit: Fit, evidence: Evidence, segments: list[dict[str
         cost_saved_high=_known(cost.most_saved),
         unpriced_sessions=evidence.unpriced,
         why_no_cost=wording.why_no_cost(evidence),
+        cost_is_for=wording.cost_is_for(evidence),
         sessions_needed=evidence.ahead.sessions,
         days_needed=evidence.ahead.days,
         cases_needed=evidence.ahead.cases,
@@ -437,14 +444,17 @@ def _worded(pair: Pairing, fit: Fit, evidence: Evidence, segments: list[dict[str
     )
 
 
-def _cost(pair: Pairing, fit: Fit, boundary: Boundary) -> Cost:
+def _cost(pair: Pairing, fit: Fit, boundary: Boundary, *, is_goal: bool) -> Cost:
     """A bill is for all the traffic, so the costs are the leaderboard's where it has both.
 
     Only the pair's own interval holds at every look. It is scaled to those costs, and stretched to hold their gap.
+    Where cost is what is judged, the verdict rests on the pair's own, so those are quoted.
     """
     own = _own_cost(fit, pair.design, boundary)
-    if pair.board_costs is None or not own.a + own.b > 0:
-        return own
+    if own.most_saved - own.least_saved > 2 * WIDEST * max(own.a, own.b):
+        own = replace(own, least_saved=-math.inf, most_saved=math.inf)
+    if pair.board_costs is None or is_goal or not own.a + own.b > 0:
+        return replace(own, on_board={name: pair.costs[name] for name in pair.names if name in pair.costs})
     a, b = pair.board_costs
     scale = (a + b) / (own.a + own.b)
     return Cost(a, b, min(scale * own.least_saved, b - a), max(scale * own.most_saved, b - a), of_board=True)
@@ -460,7 +470,10 @@ def _own_cost(fit: Fit, design: Design, boundary: Boundary) -> Cost:
         scaled, close = scaled_costs(fit, np.ones(2, bool), fit.own_mean[:, fit.outcomes.index(COST)])
         a, b = np.where(close, [a, b], scaled).tolist()
         radius = radius * factor if (factor := float(ratio(a - b, extra.value, 1.0))) > 0 else math.inf
-    return Cost(a, b, b - a - radius, b - a + radius)
+    # Cases that miss the dearest understate both the gap and its error. A sequential interval has room for that.
+    gap = b - a
+    skew = math.copysign(min(abs(gap), radius**2 / abs(gap)), gap) if gap and design.kind == "paired" else 0
+    return Cost(a, b, gap - radius + min(skew, 0), gap + radius + max(skew, 0))
 
 
 def _signal_rows(pair: Pairing, fit: Fit, evidence: Evidence) -> Iterator[dict[str, Any]]:

@@ -48,11 +48,14 @@ def recommend(
         found = replace(found, action=Action.WAIT, ground=Ground.OPEN_ALERT, arm=None, comparison=None)
     costs = {arm["arm"]: arm["cost_per_session"] for arm in ranking.arms}
     found = replace(found, cost=costs.get(found.candidate), pending=is_open and not compare)
+    nets = {arm["arm"]: arm["net_improvement"] for arm in whole.ranked}
+    if found.arm in nets and found.incumbent in nets:
+        found = replace(found, gain=nets[found.arm] - nets[found.incumbent])
     found = replace(found, headline=wording.headline(found), why=wording.why(found), advice=wording.advice(found))
     return replace(found, lead=wording.lead(found))
 
 
-def whole_setup(recommended: Iterable[Recommendation], compare: Compare) -> Setup | None:
+def whole_setup(recommended: Iterable[Recommendation], compare: Compare, *, in_points: bool = True) -> Setup | None:
     """None unless several components are ranked. Gains need not add up, so the two setups are compared as wholes."""
     chosen = [each for each in recommended if each.leader]
     # An open choice is left as it is, which may be a mix of arms.
@@ -64,6 +67,9 @@ def whole_setup(recommended: Iterable[Recommendation], compare: Compare) -> Setu
         return None
     changes = today.keys() == arms.keys() and today != arms
     found = Setup(arms=arms, today=today, unsettled=unsettled, comparison=compare(arms, today) if changes else None)
+    gains = [each.gain for each in settled if each.gain is not None]
+    if changes and in_points and len(gains) == len(settled):
+        found = replace(found, gain_of_parts=sum(gains))
     return replace(found, sentence=wording.setup(found))
 
 
@@ -97,9 +103,11 @@ def _of_a_lead(found: Recommendation, comparison: Comparison) -> Recommendation:
     if comparison.verdict == "better":
         action = Action.KEEP if found.leader == found.incumbent else Action.SWITCH
         return replace(found, action=action, ground=Ground.CLEAR_LEAD, arm=found.leader)
+    action = Action.KEEP if comparison.verdict == "worse" and found.rival == found.incumbent else Action.WAIT
+    if (comparison.difference or 0) < 0:
+        return replace(found, action=action, ground=Ground.BEHIND_HEAD_TO_HEAD)
     if comparison.guardrails("worse"):
-        settled = comparison.verdict == "worse" and found.rival == found.incumbent
-        return replace(found, action=Action.KEEP if settled else Action.WAIT, ground=Ground.WORSE_ON_GUARDRAIL)
+        return replace(found, action=action, ground=Ground.WORSE_ON_GUARDRAIL)
     return replace(found, ground=Ground.UNCONFIRMED)
 
 

@@ -19,6 +19,7 @@ from .board import Board, each_board, rates
 from .schema import DESIGN, KEY, NO_ARMS, Table, bounds, counts, flags, numbers, text
 
 FAR_APART = 1.5
+_ALIKE = 0.05  # the share of a cost within which it hardly matters whether costs add or scale
 WIDEST = 10  # an interval that reaches so many times an amount says nothing of it
 QUANTILES = {"cost_per_task_p25": 0.25, "cost_per_task_p50": 0.5, "cost_per_task_p95": 0.95}
 
@@ -69,7 +70,7 @@ def _estimates(board: Board, plain: Floats, plain_low: Floats, plain_high: Float
 
     For the blocks that an arm missed, the regression adds what other arms' costs moved by. But costs tend to scale:
     a dearer month adds cents to a cheap arm and dollars to a dear one. So the interval also holds the scaled answer,
-    which takes over where the two are far apart.
+    which takes over where the two differ: for all arms at once, or their gaps would be of neither kind.
     """
     found, fit = board.effects, _anchored(board.fit) if board.design.grouping.within else board.fit
     added = fit.level[fit.ranked, fit.outcomes.index(COST)]
@@ -80,7 +81,7 @@ def _estimates(board: Board, plain: Floats, plain_low: Floats, plain_high: Float
         high = np.minimum(high, added + 2 * reach)
     factor = ratio(scaled, plain, 1.0)
     return (
-        np.where(close, added, scaled),
+        scaled if (abs(added - scaled) > _ALIKE * scaled).any() else np.where(close, added, scaled),
         np.where(close, np.fmin(low, low * ratio(scaled, added)), plain_low * np.minimum(factor, 1)),
         np.where(close, np.fmax(high, high * ratio(scaled, added)), plain_high * np.maximum(factor, 1)),
     )

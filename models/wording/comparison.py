@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from ..answers import NET, Answer, Attempts, Comparison, Difference, Evidence, Forecast
 from ..reasons import OF_USERS, Lack
-from .numbers import ascii_points, counted, gap_style, in_unit, listed, money, rough_percent
+from .numbers import ascii_points, capitalised, counted, gap_style, in_unit, listed, money, rough_percent
 from .reasons import caveat_clause, rests_on, what_lacks
 
 DISPUTED = "counted per assigned session, it points the other way"
@@ -19,7 +19,7 @@ _LEFT_OUT = {
 _COST_IS_FOR = {
     "randomised": ", where the two were drawn at random",
     "paired": ", on the cases that both ran",
-    "observational": ", on the work that these two had, which is not the leaderboard's",
+    "observational": ", on the work that these two had",
 }
 
 
@@ -36,7 +36,7 @@ def headline(found: Evidence) -> str:
 
 def answer(found: Evidence) -> Answer:
     if not found.comparable:
-        claim = f"{found.names[0]} and {found.names[1]} cannot be compared"
+        claim = f"{found.names[0]} and {found.names[1]} cannot be compared{' head to head' * found.has_rivals}"
         why = "they never ran in the same period, or on the same cases"
         return Answer(claim, why, "Run them side by side, drawn at random, or see `tautrace change DATE`.")
     return replace(_finding(found).then(_cost(found), _wait(found)), caveats=_association(found))
@@ -91,7 +91,8 @@ def _plain_finding(found: Evidence) -> Answer:
         rest = f"The loss may still be within the margin of {margin}."
     elif primary.clear and found.guardrails:
         rest = f"No loss beyond the margin on {listed(guardrail.signal for guardrail in found.guardrails)}."
-    return Answer(claim, _gap(primary), rest, alone=f"It is {_gap(primary)}")
+    opening = "head to head it is " * found.has_rivals
+    return Answer(claim, opening + _gap(primary), rest, alone=capitalised(opening or "it is ") + _gap(primary))
 
 
 def _margin(difference: Difference) -> str:
@@ -112,13 +113,25 @@ def _cost(found: Evidence) -> str | None:
     cost = found.cost
     if math.isnan(cost.saved):
         return None
-    is_for_all = cost.of_board or (found.design == "randomised" and not found.left_out)
-    both, where = f"{money(cost.a)} against {money(cost.b)}", _COST_IS_FOR[found.design] * (not is_for_all)
+    both, where = f"{money(cost.a)} against {money(cost.b)}", cost_is_for(found)
     if not cost.least_saved * cost.most_saved > 0:
         return f"Their costs do not clearly differ: {both} a session{where}."
     share = f" ({rough_percent(abs(cost.saved) / cost.b)})" if cost.b > 0 else ""
     saved = money(abs(cost.saved), rough=True)
-    return f"{found.names[0]} costs {saved}{share} {'less' if cost.saved > 0 else 'more'} a session{where}: {both}."
+    return f"{found.names[0]} costs {saved}{share} {'less' if cost.saved > 0 else 'more'} a session: {both}{where}."
+
+
+def cost_is_for(found: Evidence) -> str:
+    if math.isnan(found.cost.saved):
+        return ""
+    own = dict(zip(found.names, (found.cost.a, found.cost.b), strict=True))
+    others = [
+        f"{name} at {money(cost)}" for name, cost in found.cost.on_board.items() if money(cost) != money(own[name])
+    ]
+    if others:
+        return f"{_COST_IS_FOR[found.design]} (on all the traffic, the leaderboard puts {listed(others)})"
+    is_for_all = found.cost.of_board or (found.design == "randomised" and not found.left_out)
+    return _COST_IS_FOR[found.design] * (not is_for_all)
 
 
 def why_no_cost(found: Evidence) -> str:
@@ -204,6 +217,8 @@ def sensitivity(found: Comparison, power: float) -> str:
 
 
 def _scope(found: Evidence) -> Iterator[str]:
+    if found.has_rivals and not found.primary.lacks:
+        yield "The leaderboard's gap can differ, as it also counts how each of the two did against the other arms."
     if len(found.mix) > 1:
         yield f"Net Improvement here is the weighted mean of {listed(found.mix, 12)}."
     for each in (found.primary, *found.guardrails):

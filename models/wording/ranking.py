@@ -8,6 +8,7 @@ from ..results import Row
 from .numbers import capitalised, counted, listed, money, points, rough_percent
 from .reasons import remedy
 
+_UNLIKE_WORK = 2  # times, between an arm's cost on all the traffic and on its own
 _SMALL = f"Each has too little data from where other arms also ran. {remedy(Unranked(Cause.TOO_LITTLE_DATA))}"
 
 
@@ -16,10 +17,16 @@ def on_frontier(arm: Row) -> str:
 
 
 def cost_basis(arm: Row) -> str:
-    """For a cost that rests on very few sessions, or has no interval."""
+    """For a cost that rests on very few sessions, has no interval, or is far from what the arm's sessions cost."""
     if 0 < _priced(arm) < FEWEST_PRICED:
         return f"from {counted(_priced(arm), 'session')}"
-    return "(very uncertain)" * (arm["cost_per_session"] is not None and arm["cost_high"] is None)
+    cost, plain = arm["cost_per_session"], arm["plain_cost_per_session"]
+    if cost is None:
+        return ""
+    doubts = ["very uncertain"] * (arm["cost_high"] is None)
+    if plain and not 1 / _UNLIKE_WORK < cost / plain < _UNLIKE_WORK:
+        doubts.append(f"{money(plain)} on its own work")
+    return f"({'; '.join(doubts)})" * bool(doubts)
 
 
 def _priced(arm: Row) -> int:

@@ -1,5 +1,7 @@
 """A recommendation in plain sentences."""
 
+import math
+
 from ..answers import Action, Comparison, Ground, Recommendation, Setup
 from .numbers import ascii_points, counted, in_points, listed, money, span
 
@@ -15,6 +17,7 @@ def lead(found: Recommendation) -> str:
         Ground.TOO_CLOSE: "it is too close to call",
         Ground.OBSERVATIONAL: f"{leader} is ahead, but unproven",
         Ground.UNCONFIRMED: f"{leader} is ahead, but that is not yet confirmed",
+        Ground.BEHIND_HEAD_TO_HEAD: f"{leader} leads the board, but not head to head",
         Ground.WORSE_ON_GUARDRAIL: f"{leader} is ahead on average, but worse on a guardrail",
         Ground.CLEAR_LEAD: "it is clearly ahead",
         Ground.AS_GOOD_AND_CHEAPER: f"it is as good as {rival}",
@@ -54,6 +57,7 @@ def headline(found: Recommendation) -> str:
         Ground.OBSERVATIONAL: "Ahead, but unproven",
         Ground.NOT_COMPARED: "Ahead",
         Ground.UNCONFIRMED: "Too early to switch" if found.rival == found.incumbent else "Ahead, not yet confirmed",
+        Ground.BEHIND_HEAD_TO_HEAD: "Not ahead head to head",
         Ground.WORSE_ON_GUARDRAIL: "Ahead on average only",
         Ground.CLEAR_LEAD: "Clearly ahead",
         Ground.AS_GOOD_AND_CHEAPER: "As good, and cheaper",
@@ -85,6 +89,7 @@ def why(found: Recommendation) -> str:
         + cheaper * (compared.verdict == "unknown")
         + (wait and f"{wait} whether {a} is as good as {b}."),
         Ground.UNCONFIRMED: _risk(compared) + (wait and f"{wait}."),
+        Ground.BEHIND_HEAD_TO_HEAD: f"Where both ran, it is {in_points(compared.difference or 0)} behind {b}.",
         Ground.WORSE_ON_GUARDRAIL: f"It is worse than {b} on {listed(compared.guardrails('worse'))}.",
         Ground.CLEAR_LEAD: f"It leads every arm in use, and beats {b} head to head{safe}.",
         Ground.AS_GOOD_AND_CHEAPER: f"{a} costs less than {b}, and any loss is within {in_points(compared.margin)}.",
@@ -119,18 +124,32 @@ def _setup(found: Setup) -> str:
     if (compared := found.comparison) is None:
         return f"The whole setup to run is {named}{', as today' * (found.arms == found.today)}."
     opening = f"The whole setup to run is {named}, in place of today's {today}."
-    if compared.difference is None or not (interval := span(compared.ci_low, compared.ci_high, ascii_points)):
+    cost = f", and costs {money(compared.cost_a)} a session against {money(compared.cost_b)}"
+    cost *= compared.cost_saved is not None
+    low, high = compared.ci_low, compared.ci_high
+    if low is None or high is None:
+        low, high = -math.inf, math.inf
+    parts = 0 if compared.changed_since else found.gain_of_parts or 0
+    # Far fewer sessions ran a whole setup than one of its arms, so they can refute the boards' gain but seldom show it.
+    if compared.verdict != "worse" and low <= 0 < parts <= high:
+        unchecked = "Too few sessions ran exactly these two setups to check that the gains add up."
+        return f"{opening} Going by its parts it scores {in_points(parts)} higher{cost}. {unchecked}"
+    if compared.difference is None or math.isinf(low):
         return (
             f"{opening} Too few sessions ran both, so its gain and cost are not known: try it on part of the traffic."
         )
-    gap = f"{in_points(compared.difference)} {'higher' if compared.difference >= 0 else 'lower'} (plausibly {interval})"
-    cost = f", and costs {money(compared.cost_a)} a session against {money(compared.cost_b)}"
+    gap = f"{in_points(compared.difference)} {'higher' if compared.difference >= 0 else 'lower'}"
+    gap += f" (plausibly {span(low, high, ascii_points)})"
     gap += f" since {compared.changed_since}" if compared.changed_since else ""
-    figures = f"scores {gap}{cost * (compared.cost_saved is not None)}."
     if compared.verdict == "worse":
-        return f"Change one component at a time: as a whole, {named} does worse than today's {today}. It {figures}"
-    rough = " Fewer sessions ran exactly these setups than each arm, so that gain is less sure than its parts."
-    return f"{opening} It {figures}{rough * ((compared.ci_low or 0) <= 0)}"
+        on = f" on {listed(compared.guardrails('worse'))}" * (high >= 0 and bool(compared.guardrails("worse")))
+        doubt = f"does worse than today's {today}{on}"
+    elif compared.verdict == "unknown" and low <= 0 and parts > high:
+        doubt = f"gains less over today's {today} than its parts do"
+    else:
+        rough = " Fewer sessions ran exactly these setups than each arm, so that is less sure than its parts."
+        return f"{opening} It scores {gap}{cost}.{rough * (compared.verdict == 'unknown' and low <= 0)}"
+    return f"Change one component at a time: as a whole, {named} {doubt}. It scores {gap}{cost}."
 
 
 def advice(found: Recommendation) -> str:

@@ -117,9 +117,9 @@ def _difference(found: Comparison, row: Row) -> str:
 
 def cost_gap(found: Comparison, factors: list[Row]) -> str:
     a, b = (math.prod(row[side] for row in factors) for side in "ab")
-    said = f"A session costs {money(a)} against {money(b)}"
+    said = f"A session costs {money(a)} against {money(b)}{found.cost_is_for}"
     if money(a) == money(b):
-        said = f"A session costs {money(a)} with either"
+        said = f"A session costs {money(a)} with either{found.cost_is_for}"
     elif not _is_clear(found.cost_saved_low, found.cost_saved_high):
         said += ", which may be chance"
     parts = [

@@ -135,7 +135,7 @@ class Explorer:
             return None
         plain = replace(scope, baselines=())
         found = (each for name in self.choices for _, each in self.recommendations(plain, name))
-        return whole_setup(found, partial(self.compare, plain))
+        return whole_setup(found, partial(self.compare, plain), in_points=self.unit != "%")
 
     def cost_answer(self, scope: Scope, ranking: Ranking, margin: float) -> Answer:
         pick, component, compared = ranking.cheapest_within(margin), ranking.component, None

@@ -165,7 +165,8 @@ def _volume(snapshot: Snapshot, sessions: pl.DataFrame) -> float | None:
 def _cost(found: Comparison, given: float | None, seen: float | None) -> _Section:
     if found.cost_a is None or found.cost_b is None or found.cost_saved is None:
         return _Section("Cost", found.why_no_cost)
-    daily = given or seen
+    # What two arms' own work costs says nothing of a month of everyone's.
+    daily = given or (None if found.cost_is_for and found.design == "observational" else seen)
     size, period = (daily * _MONTH, "a month") if daily else (_BATCH, f"for {_BATCH:,} sessions")
     least = 1 if max(found.cost_a, found.cost_b) * size >= 100 else math.inf  # cents would be false precision
 
@@ -187,7 +188,8 @@ def _cost(found: Comparison, given: float | None, seen: float | None) -> _Sectio
     )
     whose = "" if given else ", which is all the recent traffic in the logs"
     note = f"At {amount(daily)} sessions a day{whose}, for {_MONTH} days." if daily else ""
-    return _Section("Cost", said, rows, note)
+    note += f" These are the costs{found.cost_is_for.removeprefix(',')}." * bool(found.cost_is_for)
+    return _Section("Cost", said, rows, note.strip())
 
 
 def _segments(found: Comparison) -> _Section | None:

@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 from pytest import approx
+from scipy.stats import ttest_rel
 
+from benchmarks.savings import coverage, traffic
 from tautrace.models.analyse import analyse
 from tautrace.models.answers import Ranking
 from tautrace.models.decide.compare import compare
@@ -116,3 +118,48 @@ def test_a_harness_that_moves_with_its_model_blames_neither_the_sessions_nor_a_f
     assert "they move together with the model" in found.sentence and "Run both with the same model." in found.sentence
     assert found.cost_saved is None and "price" not in found.why_no_cost
     assert "400 sessions had no price" in compare(frame.drop("cost_usd"), Settings(), "a", "b").why_no_cost
+
+
+@pytest.mark.parametrize("world", ["sets differ", "10 users"])
+def test_the_interval_on_a_saving_holds_it(world):
+    assert coverage(world, 0.3, draws=10) >= 0.9
+
+
+def test_on_a_benchmark_the_saving_reaches_further_than_a_paired_t_interval_away_from_0():
+    frame, _ = traffic("benchmark", 0.3, seed=0)
+    a, b, _ = frame["cost_usd"].to_numpy().reshape(-1, 3).T
+    (low, high), found = ttest_rel(b, a).confidence_interval(), compare(frame, Settings(), "a", "b")
+    assert found.cost_saved_low == approx(low, rel=0.02) and found.cost_saved_high > 1.05 * high
+
+
+def test_arms_of_one_price_cost_alike_though_one_never_had_the_dear_work():
+    costs = ranking_of(traffic("sets differ", 1.0, seed=0, size=6000)[0]).costs
+    assert [costs["a"], costs["b"]] == approx([7 / 3, 7 / 3], rel=0.1)
+
+
+def test_an_arms_cost_on_its_own_dear_work_is_told_from_its_cost_on_all_the_traffic():
+    """One user in ten has work that costs thirty times as much. Most of b's is that user's, as is all of c's."""
+    row = np.arange(1100)
+    user, turn = np.where(row < 900, row % 9, 9), row // 9
+    arm = np.where(user < 9, turn % 10 == 0, 1 + (row % 4 == 0))
+    cost = np.where(user < 9, 1, 30) * (1 + row % 7 / 10)
+    frame = sessions(np.array([*"abc"])[arm], (row % 5 > 0) & (arm < 2), units=arm < 2, user_id=user, cost_usd=cost)
+    b, found = ranking_of(frame).named("b"), compare(frame, Settings(), "c", "b")
+    assert f"{money(cost[arm == 1].mean())} on its own work" in cost_basis(b)
+    assert found.cost_b > 2 * b["cost_per_session"] and found.cost_is_for in found.sentence
+    assert f"two had (on all the traffic, the leaderboard puts b at {money(b['cost_per_session'])})" in found.sentence
+
+
+def test_where_cost_is_judged_the_saving_is_the_difference():
+    found = compare(traffic("sets differ", 0.7, seed=0)[0], Settings(), "a", "b", signal="cost_usd")
+    assert found.cost_saved == approx(-found.difference) and "the leaderboard puts a at" in found.sentence
+
+
+def test_a_few_projects_give_no_forecast_and_no_absurd_saving():
+    row = np.arange(120)
+    project = np.where(row < 114, row % 6, 0).astype(str)
+    cost = np.where(row % 6 == 4, 300.0, 1.0) * (1 + row % 5)
+    arm = np.where((row < 114) & (row % 6 < 3) | (row > 116), "a", "b")
+    found = compare(sessions(arm, row % 7 > 1, project=project, cost_usd=cost, day=row // 6), Settings(), "a", "b")
+    assert "50 scored projects" in found.sentence and found.sessions_needed is None
+    assert found.cost_saved > 0 and found.cost_saved_low is None

@@ -173,3 +173,36 @@ def test_where_the_ranked_arms_are_retired_it_names_what_runs_now_and_keeps_the_
     finding = analyse(frame, Settings(), only={"summary"}).tables["summary"]["finding"][0]
     assert finding.startswith("These data do not separate the")
     assert ("a is retired" in finding) == (found.leader is None)
+
+
+def test_a_lead_by_way_of_a_third_arm_yields_to_the_direct_comparison():
+    """Each pair met apart. New beats mid by 40 points and mid beats old by 40, but old beats new by 15."""
+    meetings = {("mid", "new"): (40, 80), ("mid", "old"): (80, 40), ("new", "old"): (50, 65)}
+    frame = pl.concat(
+        exact(dict(zip(arms, rates, strict=True)), 1000, eligible_model="\x1f".join(arms))
+        for arms, rates in meetings.items()
+    ).drop("session_id")
+    found = recommended(frame)
+    assert (found.leader, found.arm, found.action) == ("new", "old", Action.KEEP)
+    assert found.sentence == (
+        "Keep old: new leads the board, but not head to head. Where both ran, it is 15 points behind old."
+    )
+    assert "head to head it is 15 points lower" in found.comparison.sentence
+    assert any("how each of the two did against the other arms" in note for note in found.comparison.notes)
+
+
+@pytest.mark.parametrize(
+    ("size", "gain", "expected"),
+    [
+        (400, 0.05, "Going by its parts it scores 10 points higher. Too few sessions ran exactly these two setups"),
+        (4000, 0.2, "Change one component at a time: as a whole, new + v2 gains less over today's old + v1 than its"),
+    ],
+)
+def test_an_unsure_whole_setup_is_judged_against_the_gains_of_its_parts(size, gain, expected):
+    turn, cell = np.divmod(np.arange(size), 4)
+    model, prompt = np.array(["old", "new"])[cell // 2], np.array(["v1", "v2"])[cell % 2]
+    frame = sessions(model, turn * 37 % 100 < 50 + cell, p=0.5, arm_prompt=prompt, p_prompt=0.5)
+    switch = recommended(exact({"old": 50, "new": 75}, 400))
+    assert switch.gain == pytest.approx(0.25)
+    both = [replace(switch, gain=gain), replace(switch, component="prompt", arm="v2", incumbent="v1", gain=gain)]
+    assert expected in whole_setup(both, partial(compare, frame, Settings())).sentence
