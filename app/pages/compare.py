@@ -139,9 +139,9 @@ def _cost(found: Comparison) -> ui.Html:
         return ui.card("Cost a session", "Not known", found.why_no_cost)
     value = f"{numbers.money(abs(found.cost_saved), rough=True)} {'less' if found.cost_saved >= 0 else 'more'}"
     low, high = found.cost_saved_low, found.cost_saved_high
-    doubt = " The gap could be chance." if low is None or high is None or low < 0 < high else ""
+    value = value if low is not None and high is not None and low * high > 0 else "No clear gap"
     here = f"{numbers.money(found.cost_a)} against {numbers.money(found.cost_b)}"
-    return ui.card("Cost a session", value, f"{here}{found.cost_is_for}.{doubt}")
+    return ui.card("Cost a session", value, f"{here}{found.cost_is_for}.")
 
 
 def _needed(found: Comparison) -> ui.Html:

@@ -501,8 +501,11 @@ def _signal_rows(pair: Pairing, fit: Fit, evidence: Evidence) -> Iterator[dict[s
         if name != NET:
             scored = design.arms.counts(study.outcome(name).within(design.rows).rows)
             own = _fit_of(pair, fit, name)
-            for side, have, of in zip(_A_LESS_B, scored, sessions, strict=True):
-                row[f"rate_{side}"] = own.contrast({side: 1}, {name: 1}).value
+            rates = np.array([own.contrast({side: 1}, {name: 1}).value for side in _A_LESS_B])
+            if study.outcome(name).bounded and np.isfinite(rates).all():  # adjusting can overshoot; keep the gap
+                rates = np.clip(rates - max(rates.max() - 1, 0) - min(rates.min(), 0), 0, 1)
+            for side, rate, have, of in zip(_A_LESS_B, rates.tolist(), scored, sessions, strict=True):
+                row[f"rate_{side}"] = rate
                 row[f"coverage_{side}"] = float(have / of) if of else None
         yield row
 

@@ -216,3 +216,9 @@ def test_a_port_in_use_is_a_plain_error(tmp_path):
         result = tautrace("app", "--port", taken.getsockname()[1], cwd=tmp_path)
     assert result.returncode == 2
     assert "tautrace demo" in result.stderr and "is in use" in result.stderr and "Traceback" not in result.stderr
+
+
+def test_a_cost_gap_that_could_be_chance_is_not_set_large(tmp_path):
+    events = logs.trial({"old": 50, "young": 75}, costs={"old": 0.05, "young": 0.05})
+    text = text_of(logs.store_of(tmp_path, events), "compare")
+    assert "Their costs do not clearly differ" in text and "No clear gap" in text

@@ -206,3 +206,14 @@ def test_a_handful_of_people_who_used_both_gives_no_forecast():
     frame = sessions(np.array(["a", "b"])[row // 6 % 2], row % 5 > 0, user_id=row % 6)
     found = compare(frame, Settings(), "a", "b")
     assert "from those who used both" in found.sentence and found.sessions_needed is None
+
+
+def test_an_adjusted_rate_never_passes_100_per_cent():
+    """Ten users succeed 90% of the time with a and 50% with b. Ten others always do, and nearly all use b."""
+    row = np.arange(1200)
+    easy, turn = row >= 400, row // 10
+    on_a = np.where(easy, turn % 40 == 0, turn % 2 == 0)
+    good = easy | (turn // 2 % 10 < np.where(on_a, 9, 5))
+    found = compare(sessions(np.where(on_a, "a", "b"), good, user_id=row % 10 + 10 * easy), Settings(), "a", "b")
+    (own,) = found.signals.filter(signal="confirmed_success").to_dicts()
+    assert own["rate_a"] == pytest.approx(1) and own["rate_a"] - own["rate_b"] == pytest.approx(own["difference"])
