@@ -90,7 +90,7 @@ def test_approval_covers_the_code_and_what_it_imports_and_only_this_folder(clone
 def test_no_command_runs_the_code_of_a_found_config(clone, monkeypatch, capsys):
     from tautrace.pipelines.orchestration.definitions import build_definitions
 
-    monkeypatch.setattr("tautrace.pipelines.cli.run._tune_memory", lambda: None)
+    monkeypatch.setattr("tautrace.pipelines.cli.run.tune_memory", lambda: None)
     (clone / "tautrace.toml").write_text(CODE)
     (clone / "cloned_signal.py").write_text("open('ran', 'w').close()")
     write_log(clone / "log.jsonl", traffic(2))
