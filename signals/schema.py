@@ -35,6 +35,7 @@ READER_TYPES = {
 EVENT_TYPES = (*NATIVE_TYPES, *READER_TYPES)
 TRANSCRIPT_TYPES = ("user", "assistant", "tool_call", "tool_result")
 LINK_TYPES = ("alias", "family")
+NATIVE_FORMATS = ("native", "table")  # a team writes these itself, in this schema
 
 
 class Holds(Enum):

@@ -5,7 +5,7 @@ A copy whose bytes begin a longer one is never read. These are the others, such 
 
 import polars as pl
 
-from ...signals.schema import TRANSCRIPT_TYPES
+from ...signals.schema import NATIVE_FORMATS, TRANSCRIPT_TYPES
 from ..store.batches import SUMMED_UP, scan_batch
 from ..store.folder import StoreFolder
 from ..store.frames import with_null_columns
@@ -20,7 +20,7 @@ _JUDGEMENTS = ("feedback", "verdict", "score")
 def drop_shorter_copies(folder: StoreFolder, state: State, touched: pl.Series) -> None:
     """A copy goes if the longest has every event of its transcript, and it holds no judgement of its own."""
     # Copies of a native log that disagree are reported, so all of them are needed.
-    files = state.ledger.to_table().filter(~pl.col("format").is_in(["native", "table"]), ~pl.col("contained"))
+    files = state.ledger.to_table().filter(~pl.col("format").is_in(NATIVE_FORMATS), ~pl.col("contained"))
     held = state.index.join(files.select("file_id", "format", "arms", "digest").unique("file_id"), on="file_id")
     held = held.filter(pl.col("session_id").is_in(touched.implode())).filter(pl.col("session_id").is_duplicated())
     if held.is_empty():

@@ -11,6 +11,7 @@ from typing import Any
 import polars as pl
 from msgspec.structs import replace
 
+from ...signals.schema import NATIVE_FORMATS
 from ..settings.mapping import MappingSettings
 from ..store.batches import SUMMED_UP, scan_batch
 from ..store.folder import StoreFolder
@@ -18,7 +19,7 @@ from ..store.ledger import FileRecord, Ledger
 from ..store.links import LINK_SCHEMA, SPLIT, logged_id
 from ..store.state import State
 from .forgetting import id_digest
-from .restarts import KEY, NATIVE, RANDOM_ID, runs_in
+from .restarts import KEY, RANDOM_ID, runs_in
 from .rewrite import rename_sessions
 from .textless import with_comparable_text
 
@@ -52,7 +53,7 @@ def separate_arms(
     is_split = pl.col("session_id") != pl.col("logged")
     is_restarted = pl.col("logged").is_in(restarted.implode())
     held = held.filter(pl.col("logged").is_duplicated() | is_split | was_split | is_restarted)
-    native = [record.file_id for record in files.values() if record.format in NATIVE]
+    native = [record.file_id for record in files.values() if record.format in NATIVE_FORMATS]
     may_clash = pl.col("file_id").is_in(native) | ~pl.col("logged").str.contains(RANDOM_ID)
     opens_twice = (pl.col("opening") == "session").sum() > 1
     opens_twice |= pl.col("seq").drop_nulls().is_duplicated().any() | ~pl.col("file_id").is_in(native).any()
@@ -143,7 +144,7 @@ def _piece(file: FileRecord, start: dict[str, Any], mapping: MappingSettings) ->
         if selector.path and (found := re.search(selector.path, file.path.replace("\\", "/")))
     }
     return _Piece(
-        file, start, logged, logged | by_path | json.loads(file.arms) | (own if file.format in NATIVE else {})
+        file, start, logged, logged | by_path | json.loads(file.arms) | (own if file.format in NATIVE_FORMATS else {})
     )
 
 
@@ -185,7 +186,7 @@ def _clash(one: _Piece, other: _Piece) -> bool:
         return False
     if one.file is other.file:  # it was seen to start over
         return True
-    is_native, is_alike = one.file.format in NATIVE, one.start["reply"] == other.start["reply"]
+    is_native, is_alike = one.file.format in NATIVE_FORMATS, one.start["reply"] == other.start["reply"]
     if not is_native and is_alike and re.search(RANDOM_ID, one.start["logged"]):
         return False
     is_copy = one.file.digest == other.file.digest or (not is_native and is_alike and share("ts"))

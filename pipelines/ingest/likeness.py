@@ -12,6 +12,7 @@ from itertools import islice
 import polars as pl
 import xxhash
 
+from ...signals.schema import NATIVE_FORMATS
 from ..store.state import TRAIL_SCHEMA
 from .forgetting import id_digest
 
@@ -22,7 +23,7 @@ _MOST_COMPARED = 32
 
 
 def trails_of(events: pl.DataFrame) -> pl.DataFrame:
-    is_read = ~events["format"].is_in(["native", "table"])
+    is_read = ~events["format"].is_in(NATIVE_FORMATS)
     if not is_read.any():
         return TRAIL_SCHEMA.to_frame()
     has_words = pl.col("type").is_in(["user", "assistant"]) & (pl.col("text") != "")

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from ...signals.schema import OBJECT_COLUMNS, USAGE_COLUMNS
+from ...signals.schema import NATIVE_FORMATS, OBJECT_COLUMNS, USAGE_COLUMNS
 from ..readers.native_lines import REJECT_SCHEMA
 
 # One event may hold the totals of a session that ran for days.
@@ -31,7 +31,7 @@ def without_impossible(events: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame
             if rows.is_empty():
                 continue
             # Only the native log's positions are lines.
-            has_line = pl.col("format").is_in(["native", "table"])
+            has_line = pl.col("format").is_in(NATIVE_FORMATS)
             place = pl.when(has_line).then(pl.lit("")).otherwise(" in session " + pl.col("session_id"))
             flagged = events[rows].select(
                 "file_id",

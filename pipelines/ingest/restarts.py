@@ -5,11 +5,11 @@ A session that only changes its model goes on: its `seq` keeps rising, and it do
 
 import polars as pl
 
+from ...signals.schema import NATIVE_FORMATS
 from ..store.batches import scan_batch
 from ..store.folder import StoreFolder
 from .textless import with_comparable_text
 
-NATIVE = ("native", "table")
 # A harness's random ids and digests do not clash by accident. A team's own log may go by the id of the task.
 RANDOM_ID = r"[0-9a-f]{12}"
 KEY = ["logged", "file_id"]
@@ -35,7 +35,7 @@ def may_restart(folder: StoreFolder, batch: str) -> pl.Series:
         seq = _SEQ if "seq" in columns else pl.lit(None, pl.Int64)
         theirs = scan.filter(pl.col("session_id").is_in(mixed.implode())).select(*pair, "format", seq=seq)
         is_suspect = (
-            pl.when(pl.col("format").is_in(NATIVE))
+            pl.when(pl.col("format").is_in(NATIVE_FORMATS))
             .then(_SEQ.is_not_null() & pl.struct(*pair, "seq").is_duplicated())
             .otherwise(~pl.col("session_id").str.contains(RANDOM_ID))
         )
@@ -61,7 +61,7 @@ def runs_in(folder: StoreFolder, held: pl.DataFrame) -> pl.DataFrame:
     )
     has_header = (_TYPE == "session") & pl.col("components").is_not_null()
     starts_over = (
-        pl.when(~pl.col("format").is_in(NATIVE))
+        pl.when(~pl.col("format").is_in(NATIVE_FORMATS))
         .then(prompt.is_not_null() & pl.col("is_asked_again"))
         .when(_SEQ.is_not_null())
         .then("is_first_seq")
@@ -70,7 +70,7 @@ def runs_in(folder: StoreFolder, held: pl.DataFrame) -> pl.DataFrame:
     has_begun = (pl.col("is_reply").cum_sum() - pl.col("is_reply").cast(pl.UInt32)).over(KEY) > 0
     events = events.with_columns(run=(starts_over.fill_null(False) & has_begun).cum_sum().over(KEY).cast(pl.Int64))
     # A system prompt comes before the request that opens a run.
-    run = pl.when((_TYPE != "system") | pl.col("format").is_in(NATIVE)).then("run").backward_fill().over(KEY)
+    run = pl.when((_TYPE != "system") | pl.col("format").is_in(NATIVE_FORMATS)).then("run").backward_fill().over(KEY)
     events = events.with_columns(run=pl.coalesce(run, "run"))
 
     # Where the arms wrote at the same time, nothing says whose an event is.

@@ -7,6 +7,7 @@ import polars.selectors as cs
 
 from ...models.sessions import PROPENSITY, UNITS
 from ...signals.builtin import BUILT_IN
+from ...signals.schema import NATIVE_FORMATS
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Support:
 
 def signal_support(sessions: pl.DataFrame) -> list[Support]:
     """The signals, then the other things that an analysis can use."""
-    is_native = sessions["format"].is_in(("native", "table")).all()
+    is_native = sessions["format"].is_in(NATIVE_FORMATS).all()
     measured = UNITS.names(sessions.columns)
     needs = {signal.spec.name: signal.spec.needs for signal in BUILT_IN if signal.spec.needs}
     support = []

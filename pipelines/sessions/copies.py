@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from ...signals.schema import TRANSCRIPT_TYPES
+from ...signals.schema import NATIVE_FORMATS, TRANSCRIPT_TYPES
 from ..readers.identity import CONTENT_ID_PREFIX, content_of
 
-NATIVE_FORMATS = ("native", "table")
 _IS_NATIVE = pl.col("format").is_in(NATIVE_FORMATS)
 _IS_TRANSCRIPT = pl.col("type").is_in(TRANSCRIPT_TYPES)
 _JUDGEMENTS = ("feedback", "verdict", "score")

@@ -6,8 +6,7 @@ import polars as pl
 
 from ...models.sessions import ARM, TOTAL, UNITS
 from ...signals.rows import of_type
-from ...signals.schema import TOKEN_COLUMNS, TRANSCRIPT_TYPES
-from .copies import NATIVE_FORMATS
+from ...signals.schema import NATIVE_FORMATS, TOKEN_COLUMNS, TRANSCRIPT_TYPES
 from .headers import header_columns
 
 # Prompt sizes at which providers' prices step up. Tokens are summed within these bands, so prices can change later.
