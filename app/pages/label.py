@@ -18,7 +18,7 @@ _MEANINGS = {
     "correction": "says what to do, or what is true, instead",
     "neutral": "anything else: a new request, a question, a go-ahead",
 }
-_BACK, _FAULT = "label.back", "label.fault"  # in the visitor's state
+_BACK, _FAULT, _SHOWN = "label.back", "label.fault", "label.shown"  # in the visitor's state
 
 
 def show(view: View) -> None:
@@ -51,7 +51,11 @@ def show(view: View) -> None:
 
 
 def _buttons(labelling: Labelling, reply: Row | None, steps: int) -> None:
+    st.session_state[_SHOWN] = reply and (reply["session_id"], reply["seq"])
+
     def keep(reply: Row, label: str) -> None:
+        if st.session_state[_SHOWN] != (reply["session_id"], reply["seq"]):
+            return  # a key can also reach the buttons of the reply before, while the browser replaces them
         try:
             labelling.keep(reply, label)
         except TautraceError as error:
